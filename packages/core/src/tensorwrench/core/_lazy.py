@@ -1,0 +1,57 @@
+"""Serve a package's exports on first use, from the `__init__.pyi` beside its `__init__.py`."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import lazy_loader
+
+
+def attach(
+    package: str,
+    file: str,
+    *,
+    fallback: str | None = None,
+    upward: Mapping[str, str] | None = None,
+) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
+    """Return `__getattr__`, `__dir__` and `__all__` for `package`.
+
+    Args:
+        package: the package's `__name__`.
+        file: the package's `__file__`.
+        fallback: a torch module that serves every public name the stub does not list.
+        upward: names that live in a higher package, each mapped to a relative module such as `"..ctc"`.
+    """
+    get_own, list_own, names = lazy_loader.attach_stub(package, file)
+    own = frozenset(names)
+    higher = upward or {}
+
+    def get(name: str) -> Any:
+        if name in own:
+            value = get_own(name)
+        elif name in higher:
+            value = getattr(import_sibling(higher[name], package, f"{package}.{name}"), name)
+        elif fallback and not name.startswith("_") and hasattr(importlib.import_module(fallback), name):
+            return getattr(importlib.import_module(fallback), name)
+        else:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        setattr(importlib.import_module(package), name, value)  # Later look-ups skip this function.
+        return value
+
+    return get, list_own, names
+
+
+def import_sibling(module: str, package: str, feature: str) -> Any:
+    """Import `module`, relative to `package`, from a distribution that may not be installed."""
+    root = __name__.rsplit(".", 2)[0]
+    absolute = importlib.util.resolve_name(module, package)
+    folder = absolute.removeprefix(f"{root}.").partition(".")[0]
+    try:
+        return importlib.import_module(absolute)
+    except ModuleNotFoundError as error:
+        if error.name != f"{root}.{folder}":
+            raise
+        area = {"nn": "nn-functional", "optim": "nn-functional", "lightconv": "cuda-lightconv"}.get(folder, folder)
+        message = f"{feature} needs the distribution tensorwrench-{area}, which is not installed"
+        raise ModuleNotFoundError(message, name=error.name) from None

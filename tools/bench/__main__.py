@@ -1,0 +1,37 @@
+"""Run one benchmark beside its peers, and print its tables as Markdown."""
+
+import argparse
+import importlib
+import platform
+from pathlib import Path
+
+import torch
+
+from .harness import Options
+
+NAMES = ("ctc", "lightconv", "functional", "files", "data")
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    return next((line.partition(":")[2].strip() for line in lines if "model name" in line), platform.machine())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--threads", type=int, default=1, help="CPU threads for both sides (default: 1)")
+    parser.add_argument("--quick", action="store_true", help="tiny workloads, to check that the benchmark runs")
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    print(f"{hardware(args.device)}, threads: {args.threads}, torch {torch.__version__}\n", flush=True)
+    for table in importlib.import_module(f".{args.name}", __package__).run(Options(args.device, args.quick)):
+        print(table.markdown(), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

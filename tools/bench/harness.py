@@ -1,0 +1,83 @@
+"""Time rivals in one run, and report them as tables."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import torch
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line asks of a benchmark."""
+
+    device: torch.device
+    quick: bool  # Tiny workloads, which only show that the benchmark runs.
+
+
+@dataclass(frozen=True)
+class Row:
+    """One workload: our figure beside the peer's. Lower is better for both."""
+
+    workload: str
+    ours: float
+    peer: float
+    target: float | None = None  # The least peer / ours that is asked for.
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.ours if self.ours else float("inf")
+
+
+@dataclass
+class Table:
+    """Rows that share a peer and a unit. Seconds (`"s"`) are printed with a fitting prefix."""
+
+    title: str
+    peer: str
+    unit: str = "s"
+    rows: list[Row] = field(default_factory=list)
+
+    def add(self, workload: str, ours: float, peer: float, target: float | None = None) -> None:
+        self.rows.append(Row(workload, ours, peer, target))
+
+    def markdown(self) -> str:
+        lines = [f"### {self.title}", "", f"| Workload | Ours | {self.peer} | Ratio | Target |", "|---" * 5 + "|"]
+        for row in self.rows:
+            target = "" if row.target is None else f"{row.target:.3g}x{'' if row.ratio >= row.target else ' (missed)'}"
+            ratio = f"{row.ratio:,.0f}" if row.ratio >= 100 else f"{row.ratio:.3g}"
+            lines.append(f"| {row.workload} | {self._show(row.ours)} | {self._show(row.peer)} | {ratio}x | {target} |")
+        return "\n".join(lines)
+
+    def _show(self, value: float) -> str:
+        if self.unit != "s":
+            return f"{value:.4g} {self.unit}".rstrip()
+        prefix, scale = next(((p, s) for p, s in [("", 1), ("m", 1e3), ("u", 1e6)] if value * s >= 1), ("n", 1e9))
+        return f"{value * scale:.3g} {prefix}s"
+
+
+def race(
+    rivals: Mapping[str, Callable[[], object]], options: Options, *, rounds: int = 7, warm_up: bool = True
+) -> dict[str, float]:
+    """Return each rival's median seconds per call. Rivals take turns, so that a busy host slows all alike."""
+
+    def clock(function: Callable[[], object], calls: int) -> float:
+        synchronise = torch.cuda.synchronize if options.device.type == "cuda" else lambda: None
+        synchronise()
+        start = time.perf_counter()
+        for _ in range(calls):
+            function()
+        synchronise()
+        return (time.perf_counter() - start) / calls
+
+    calls = dict.fromkeys(rivals, 1)
+    if warm_up and not options.quick:
+        for name, function in rivals.items():
+            function()
+            calls[name] = max(1, int(0.03 / clock(function, 1)))
+    samples: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(1 if options.quick else rounds):
+        for name, function in rivals.items():
+            samples[name].append(clock(function, calls[name]))
+    return {name: statistics.median(times) for name, times in samples.items()}
