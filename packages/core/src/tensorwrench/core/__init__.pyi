@@ -1,4 +1,12 @@
-from . import atomic as atomic, dtype_enum as dtype_enum, make as make, paths as paths
+from . import atomic as atomic, dtype_enum as dtype_enum, make as make, paths as paths, shapes as shapes
+from ._builtin import as_builtin as as_builtin
+from ._fingerprint.encoder import fingerprint as fingerprint
+from ._identity import identity as identity
+from ._numpy import (
+    ndarray_to_tensor as ndarray_to_tensor,
+    tensor_to_ndarray as tensor_to_ndarray,
+    to_ndarray as to_ndarray,
+)
 from .atomic import atomic_path as atomic_path, atomic_write as atomic_write
 from .dtype_enum import DTypeEnum as DTypeEnum
 from .make import (
@@ -11,3 +19,4 @@ from .make import (
     as_generator as as_generator,
 )
 from .paths import PathLike as PathLike, as_path as as_path, get_cache_dir as get_cache_dir, get_tmp_dir as get_tmp_dir
+from .shapes import get_ndim as get_ndim, get_shape as get_shape
