@@ -1,0 +1,3 @@
+from . import functional as functional
+
+def __getattr__(name: str): ...

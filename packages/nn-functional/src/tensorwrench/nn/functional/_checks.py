@@ -1,0 +1,113 @@
+"""Checks of arguments, and checks of tensor values that neither wait for a GPU nor break `torch.compile`."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
+
+T = TypeVar("T")
+
+MAX_DEPTH = 64
+
+
+def is_readable(x: Tensor) -> bool:
+    """Tell whether Python can read the values of `x` at no cost: on the CPU, and outside any tracing."""
+    return (
+        not torch.compiler.is_compiling()
+        and x.is_cpu
+        and type(x) in (Tensor, torch.nn.Parameter)
+        and not is_functorch_wrapped_tensor(x)
+    )
+
+
+def check_values(ok: Tensor, message: str, values: Tensor | None = None) -> None:
+    """Fail unless all of `ok` is true.
+
+    On the CPU this raises `ValueError`, quoting the first offender in `values`. On an accelerator and in
+    compiled code it queues an assertion, which fails with the same message when it runs.
+    """
+    if not torch.compiler.is_compiling():
+        while is_functorch_wrapped_tensor(ok):  # Assertions have no rule for vmap.
+            ok, values = get_unwrapped(ok), None
+    if not is_readable(ok):
+        torch._assert_async(ok.all(), message)
+    elif not ok.all():
+        raise ValueError(message if values is None else f"{message}, got {values.expand_as(ok)[~ok][0].item()}")
+
+
+def check_between(values: Tensor, low: int, high: int, message: str) -> None:
+    """Fail, as `check_values` does, unless `low <= values <= high`."""
+    if values.numel() == 0:
+        return
+    if is_readable(values):
+        least, greatest = torch.aminmax(values)
+        if low <= least.item() and greatest.item() <= high:
+            return
+    check_values((values >= low) & (values <= high), message, values)
+
+
+def check_tensor(x: object, name: str) -> None:
+    if not isinstance(x, Tensor):
+        raise TypeError(f"{name} must be a tensor, got {type(x).__name__}")
+
+
+def check_choice(value: object, choices: tuple[str, ...], name: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, got {value!r}")
+
+
+def check_depth(depth: int, name: str) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{name} refers to itself or is nested more than {MAX_DEPTH} levels deep")
+
+
+def as_count(value: Any, name: str, least: int = 0) -> int:
+    """Return `value` as an integer that is at least `least`."""
+    if not isinstance(value, (int, torch.SymInt)):
+        try:
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{name} must be an integer, got {value!r}") from None
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+    return value
+
+
+def as_dim(dim: int, shape: Sequence[int], name: str = "dim") -> int:
+    """Return `dim` counted from the first dimension of `shape`."""
+    ndim = len(shape)
+    if not -ndim <= dim < ndim:
+        raise IndexError(f"{name}={dim} is out of range for shape {tuple(shape)}")
+    return dim % ndim
+
+
+def as_dims(dims: int | Iterable[int], shape: Sequence[int], name: str = "dims") -> list[int]:
+    """Return one or several distinct dimensions, counted from the first of `shape`, in the order given."""
+    if isinstance(dims, int) or not isinstance(dims, Iterable):
+        return [as_dim(dims, shape, name)]
+    given = list(dims)
+    found = [as_dim(dim, shape, name) for dim in given]
+    if len(set(found)) < len(found):
+        raise ValueError(f"{name}={given} names a dimension of shape {tuple(shape)} twice")
+    return found
+
+
+def one_each(values: T | Iterable[T], count: int, name: str) -> list[T]:
+    """Return `count` values, one for each dimension: those given, or the single one repeated."""
+    if isinstance(values, (str, int, float)) or not isinstance(values, Iterable):
+        return [values] * count  # type: ignore[list-item]
+    listed = list(values)
+    if len(listed) != count:
+        raise ValueError(f"{name} must hold {count} values, one for each dimension, got {listed}")
+    return listed
+
+
+def map_nested(function: Callable[[Any], Any], x: Any, name: str, depth: int = 0) -> Any:
+    """Apply `function` to whatever is not a list or tuple in `x`, and return nested lists."""
+    if not isinstance(x, (list, tuple)):
+        return function(x)
+    check_depth(depth, name)
+    return [map_nested(function, item, name, depth + 1) for item in x]

@@ -1,0 +1,179 @@
+"""Turn nested lists of numbers, arrays and tensors into one tensor, padding them if asked."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...core import ndarray_to_tensor
+from ._align import Align, draw_offset
+from ._checks import check_depth
+from ._pad import as_pad_value, filled, pad_as_planned
+
+_NUMBERS = (bool, int, float, complex)
+_PLAIN = frozenset(_NUMBERS)
+
+
+class Nested:
+    """Nested data, scanned once for its rank, dtype and device.
+
+    Empty lists have no dtype, and may stand where any number of dimensions is expected. The scanned tree holds
+    only tensors, lists of trees, and tuples of Python numbers.
+    """
+
+    def __init__(self, data: Any, name: str) -> None:
+        self.name = name
+        self.kinds: set[type] = set()
+        self.dtypes: set[torch.dtype] = set()
+        self.dtypes_of_empty: set[torch.dtype] = set()
+        self.ranks: set[int] = set()
+        self.least_rank = 0
+        self.device: torch.device | None = None
+        self.tree = self._scan(data, 0)
+        self.rank = max([self.least_rank, *self.ranks])
+        if self.ranks - {self.rank}:
+            raise ValueError(
+                f"the items of {name} must have the same number of dimensions, but values lie at depths "
+                f"{sorted(self.ranks | {self.rank})}"
+            )
+
+    def common_dtype(self) -> torch.dtype:
+        default = torch.get_default_dtype()
+        of_kind = [torch.bool, torch.int64, default, torch.promote_types(default, torch.complex64)]
+        found = [dtype for kind, dtype in zip(_NUMBERS, of_kind, strict=True) if kind in self.kinds]
+        common, *others = [*found, *self.dtypes] or [*self.dtypes_of_empty] or [default]
+        for other in others:
+            common = torch.promote_types(common, other)
+        return common
+
+    def _scan(self, node: Any, depth: int) -> Any:
+        if isinstance(node, Tensor):
+            self.ranks.add(depth + node.ndim)
+            (self.dtypes if node.numel() else self.dtypes_of_empty).add(node.dtype)
+            if self.device is None or (not node.is_cpu and self.device.type == "cpu"):
+                self.device = node.device
+            return node
+        if not isinstance(node, (list, tuple)):
+            return self._scan_other(node, depth)
+        kinds = set(map(type, node))
+        if kinds <= _PLAIN:
+            self.kinds |= kinds
+            if kinds:
+                self.ranks.add(depth + 1)
+            self.least_rank = max(self.least_rank, depth + 1)
+            return tuple(node)
+        check_depth(depth, self.name)
+        return [self._scan(item, depth + 1) for item in node]
+
+    def _scan_other(self, node: Any, depth: int) -> Any:
+        if isinstance(node, (np.ndarray, np.number, np.bool_)):
+            return self._scan(ndarray_to_tensor(np.asarray(node)), depth)
+        for kind in _NUMBERS:
+            if isinstance(node, kind):
+                self.kinds.add(kind)
+                self.ranks.add(depth)
+                return kind(node)
+        if isinstance(node, Iterable) and not isinstance(node, (str, bytes, Mapping, Set)):
+            return self._scan(list(node), depth)
+        raise TypeError(f"{self.name} must hold numbers, tensors, arrays or sequences of them, got {node!r}")
+
+
+class Stacker:
+    """Builds the tensor for a `Nested`. With no `align`, items of unequal shape are an error."""
+
+    def __init__(
+        self,
+        nested: Nested,
+        dtype: torch.dtype | None,
+        device: torch.device | None,
+        align: Align | None = None,
+        pad_value: Any = 0,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        self.nested = nested
+        self.dtype = dtype or nested.common_dtype()
+        self.device = device or nested.device
+        self.align = align
+        self.pad_value = pad_value
+        self.generator = generator
+
+    def build(self) -> Tensor:
+        return self._build(self.nested.tree, self.nested.rank)
+
+    def _build(self, node: Any, rank: int) -> Tensor:
+        if isinstance(node, Tensor):
+            same = node.dtype == self.dtype and node.device == self.device
+            return node if same else node.to(self.device, self.dtype)
+        if not isinstance(node, list):
+            return self._numbers(node) if node != () else torch.empty((0,) * rank, dtype=self.dtype, device=self.device)
+        if rank == 2 and not torch.compiler.is_compiling() and set(map(type, node)) == {tuple}:
+            return self._rows(node)
+        return self._stack([self._build(item, rank - 1) for item in node])
+
+    def _numbers(self, numbers: Any) -> Tensor:
+        if torch.compiler.is_compiling() or not isinstance(numbers, tuple):
+            return torch.tensor(numbers, dtype=self.dtype, device=self.device)
+        return self._flat(numbers, len(numbers))
+
+    def _flat(self, numbers: Iterable[Any], count: int) -> Tensor:
+        """Convert Python numbers through numpy, which is several times faster at it than torch."""
+        kinds = self.nested.kinds
+        if self.dtype == torch.int64 and kinds <= {int, bool}:
+            source: Any = np.int64
+        elif self.dtype.is_floating_point and complex not in kinds:
+            source = np.float64
+        else:
+            return torch.tensor(list(numbers), dtype=self.dtype, device=self.device)
+        values = torch.from_numpy(np.fromiter(numbers, source, count))
+        return torch.as_tensor(values, dtype=self.dtype, device=self.device or torch.get_default_device())
+
+    def _rows(self, rows: list[tuple[Any, ...]]) -> Tensor:
+        """Pad rows of Python numbers with one conversion and one scatter."""
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        width, total = int(lengths.max()), int(lengths.sum())
+        values = self._flat(chain.from_iterable(rows), total)
+        if total == width * len(rows):
+            return values.view(len(rows), width)
+        canvas = self._canvas((len(rows), width), [(length,) for length in lengths.tolist()])
+        shifts = np.arange(len(rows)) * width - (lengths.cumsum() - lengths)
+        if self.align != "left":
+            shifts += [int(draw_offset(width - size, str(self.align), self.generator)) for size in lengths.tolist()]
+        places = torch.from_numpy(np.arange(total) + shifts.repeat(lengths))
+        canvas.view(-1)[places] = values
+        return canvas
+
+    def _stack(self, tensors: list[Tensor]) -> Tensor:
+        shapes = [tensor.shape for tensor in tensors]
+        if all(shape == shapes[0] for shape in shapes):
+            return torch.stack(tensors)
+        full = [max(sizes) for sizes in zip(*shapes, strict=True)]
+        self._check_may_pad(shapes)
+        tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        if tracked or torch.compiler.is_compiling() or self.align == "random":
+            # Writes into one buffer would each copy the whole gradient on the way back.
+            plan = [(size, dim, self.align or "left") for dim, size in enumerate(full)]
+            return torch.stack([pad_as_planned(x, plan, self.pad_value, "constant", self.generator) for x in tensors])
+        canvas = self._canvas((len(tensors), *full), shapes)
+        step, *strides = canvas.stride()
+        for row, (tensor, shape) in enumerate(zip(tensors, shapes, strict=True)):
+            start = row * step
+            if self.align != "left":
+                for size, longest, stride in zip(shape, full, strides, strict=True):
+                    start += int(draw_offset(longest - size, str(self.align), None)) * stride
+            canvas.as_strided(shape, strides, start).copy_(tensor)
+        return canvas
+
+    def _canvas(self, shape: tuple[int, ...], shapes: Sequence[Sequence[int]]) -> Tensor:
+        self._check_may_pad(shapes)
+        return filled(shape, as_pad_value(self.pad_value, self.dtype), self.dtype, self.device)
+
+    def _check_may_pad(self, shapes: Sequence[Sequence[int]]) -> None:
+        if self.align is None:
+            other = next(shape for shape in shapes if shape != shapes[0])
+            raise ValueError(
+                f"the items of {self.nested.name} must have one shape, got {tuple(shapes[0])} and {tuple(other)}; "
+                "pad_and_stack_rec pads them"
+            )
