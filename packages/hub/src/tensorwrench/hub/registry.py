@@ -1,0 +1,214 @@
+"""Named checkpoints, downloaded once and checked on every use."""
+
+import logging
+import os
+import warnings
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
+
+from ..core.paths import PathLike, as_path, get_cache_dir
+from ._cache import CachedFile, former_roots
+from ._entries import RegistryEntry, checked_entry, digest_of
+from ._hashing import hash_file
+from ._loading import loader, select
+from ._options import BACKOFF, RETRIES, TIMEOUT, Options, is_offline
+from ._registry_file import read_registry, write_registry
+from ._urls import local_path
+
+if TYPE_CHECKING:
+    from ..core.make import DeviceLike
+
+__all__ = ["RegistryEntry", "RegistryHub"]
+
+_Name = TypeVar("_Name", bound=Hashable)
+_log = logging.getLogger(__name__)
+
+
+class RegistryHub(Generic[_Name]):
+    """Checkpoints by name, kept in one folder.
+
+    Args:
+        infos: each name's `RegistryEntry`.
+        register_root: the folder for the files. None means `checkpoints` in `get_cache_dir()`.
+        offline: never fetch anything. `TENSORWRENCH_OFFLINE=1` does the same.
+        timeout, retries, backoff, headers: as for the function `download_file`.
+
+    >>> import torch
+    >>> torch.save({"w": torch.ones(2)}, "model.pt")
+    >>> hub = RegistryHub({}, ".")
+    >>> _ = hub.register("best", "model.pt")
+    >>> hub.save("registry.json")
+    >>> RegistryHub.from_file("registry.json").load_state_dict("best")
+    {'w': tensor([1., 1.])}
+    """
+
+    def __init__(
+        self,
+        infos: Mapping[_Name, RegistryEntry],
+        register_root: PathLike | None = "~/.cache/torch/hub/checkpoints",
+        *,
+        offline: bool = False,
+        timeout: float = TIMEOUT,
+        retries: int = RETRIES,
+        backoff: float = BACKOFF,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        if not isinstance(infos, Mapping):
+            raise TypeError(f"infos must map names to entries, got {infos!r:.80}; RegistryHub.from_file reads a file")
+        self._infos = {name: checked_entry(name, entry) for name, entry in infos.items()}
+        self._root = (get_cache_dir() / "checkpoints" if register_root is None else as_path(register_root)).resolve()
+        self._former_roots = [root for root in former_roots(register_root) if root.resolve() != self._root]
+        self._offline = offline
+        self._options = Options(timeout, retries, backoff, headers)
+
+    @classmethod
+    def from_file(cls, path: PathLike, **overrides: Any) -> Self:
+        """Read a registry that `save` or torchwrench wrote. Keywords, such as `register_root`, go to the constructor.
+
+        If the file's folder was moved or copied with the checkpoints inside it, the registry uses the new place.
+        """
+        return cls(**{**read_registry(as_path(path)), **overrides})
+
+    def save(self, path: PathLike) -> None:
+        """Write the entries and the root as JSON, which torchwrench can read too. `headers` are not written."""
+        write_registry(as_path(path), self._infos, self._root)
+
+    @property
+    def infos(self) -> dict[_Name, RegistryEntry]:
+        """Each name's entry."""
+        return self._infos
+
+    @property
+    def names(self) -> list[_Name]:
+        """The registered names, in order."""
+        return list(self._infos)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Each name's path, whether or not the file is there."""
+        return [self.get_path(name) for name in self._infos]
+
+    @property
+    def register_root(self) -> Path:
+        """The folder for the files, as an absolute path."""
+        return self._root
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(names={self.names}, register_root={str(self._root)!r})"
+
+    def get_path(self, name: _Name) -> Path:
+        """Return the path of `name`, whether or not the file is there."""
+        return self._file(name).path
+
+    def register(
+        self, name: _Name, path: PathLike, *, fname: str | None = None, state_dict_key: str | None = None
+    ) -> RegistryEntry:
+        """Add or replace `name` with a local file and its SHA-256, and return the entry. `save` makes it last.
+
+        A file inside `register_root` stays where it is, and the registry never replaces or deletes it. Any other file
+        is copied in, under `fname` or else its own name.
+
+        Raises:
+            FileExistsError: if that would take the place of another file.
+        """
+        given = as_path(path)
+        if not given.is_file():
+            raise FileNotFoundError(f"path must be an existing file, got {str(given)!r}")
+        source = given.parent.resolve() / given.name
+        if fname is None:
+            fname = source.relative_to(self._root).as_posix() if source.is_relative_to(self._root) else source.name
+        fields = {"url": source.as_uri(), "fname": fname, "hash_type": "sha256"}
+        fields["hash_value"] = hash_file(source, "sha256")
+        entry = checked_entry(name, fields if state_dict_key is None else {**fields, "state_dict_key": state_dict_key})
+        file = CachedFile(entry["url"], self._root, fname, digest_of(name, entry))
+        self._check_vacant(name, file)
+        if not file.is_own_source:
+            file.obtain(self._options)
+        self._infos[name] = entry
+        return entry
+
+    def download_file(
+        self, name: _Name, force: bool = False, check_hash: bool = True, verbose: int = 0
+    ) -> tuple[Path, bool]:
+        """Make sure that a good copy of `name` is on disk. Return its path, and whether this call downloaded it.
+
+        Args:
+            force: download even if the copy is good. If that fails, the copy stays.
+            check_hash: check the copy on disk, and a new download, against the entry's hash.
+            verbose: from 1, show a progress bar on standard error.
+
+        Raises:
+            DownloadError: if the file could not be fetched.
+            IntegrityError: if the download is bad, or the copy is bad and cannot be fetched again.
+            FileNotFoundError: if the file is missing, when offline or when it has no other source.
+        """
+        offline = is_offline(self._offline)
+        return self._file(name).obtain(self._options, force=force, check=check_hash, offline=offline, verbose=verbose)
+
+    def load_state_dict(
+        self,
+        name_or_path: _Name | PathLike,
+        *,
+        device: "DeviceLike" = None,
+        offline: bool = False,
+        load_fn: Callable[..., Any] | str | None = None,
+        load_kwds: Mapping[str, Any] | None = None,
+        verbose: int = 0,
+    ) -> dict[str, Any]:
+        """Check a checkpoint, download it if it is missing or damaged, and load it. By default no code in it runs.
+
+        Args:
+            name_or_path: an existing file, else a name. The path of a registered file stands for its name.
+            device: where the tensors go. A function given as `load_fn` receives it as `map_location`.
+            offline: raise instead of fetching.
+            load_fn: a function of the path, or the name of a serialization back end. None reads `.safetensors`
+                files as such, and any other with `load_torch`.
+            load_kwds: keywords for `load_fn`, such as `{"weights_only": False}` for a file that you trust.
+            verbose: from 1, show a progress bar on standard error.
+        """
+        load = loader(load_fn, load_kwds, device)
+        name = cast(_Name, name_or_path)
+        if isinstance(name_or_path, str | os.PathLike) and os.path.isfile(path := as_path(name_or_path)):
+            owners = [owner for owner in self._infos if self.get_path(owner).resolve() == path.resolve()]
+            if name in self._infos and name not in owners:
+                warnings.warn(f"loading the file {path.absolute()}, not the registry's entry {name!r}", stacklevel=2)
+            if not owners:
+                return load(path)
+            name = name if name in owners else owners[0]
+        elif name not in self._infos:
+            raise ValueError(f"name_or_path must be an existing file or one of {self.names}, got {name_or_path!r}")
+        path, _ = self._file(name).obtain(self._options, offline=is_offline(offline or self._offline), verbose=verbose)
+        return select(load(path), self._infos[name].get("state_dict_key"), path)
+
+    def is_valid_hash(self, name: _Name) -> bool:
+        """Tell whether the file on disk has the entry's hash. With no hash, log that, and tell if it looks whole."""
+        file = self._file(name)
+        copies = file.copies()
+        if file.digest is None:
+            _log.warning("The entry %r has no hash_value to check", name)
+        elif not copies:
+            raise FileNotFoundError(f"there is no file at {file.path} to check; download_file({name!r}) fetches it")
+        return not copies or file.defect(copies[0]) is None
+
+    def remove_file(self, name: _Name) -> None:
+        """Delete the download of `name`, finished or not. The entry stays. A file with no other source is refused."""
+        self._file(name).remove()
+
+    def _file(self, name: _Name) -> CachedFile:
+        if name not in self._infos:
+            raise ValueError(f"name must be one of {self.names}, got {name!r}")
+        entry = checked_entry(name, self._infos[name])  # The caller may have changed it through `infos`.
+        return CachedFile(entry["url"], self._root, entry["fname"], digest_of(name, entry), self._former_roots)
+
+    def _check_vacant(self, name: _Name, file: CachedFile) -> None:
+        """Raise unless `file` can have its path without harm to another entry or to a stranger's file."""
+        users = {user: other for user in self._infos if (other := self._file(user)).path == file.path}
+        source = cast(Path, local_path(file.url))
+        for user, other in users.items():
+            # Registering a local file anew, after training has rewritten it, only outdates its other names.
+            if user != name and not (other.is_own_source and file.is_own_source) and not other.is_hash_of(source):
+                raise FileExistsError(f"{file.path} belongs to the entry {user!r}; pass another fname")
+        replaceable = name in users and not users[name].is_own_source
+        if file.path.exists() and not (file.is_own_source or replaceable) and file.defect(file.path):
+            raise FileExistsError(f"{file.path} exists, with other content than {source}; pass another fname")
