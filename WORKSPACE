@@ -1,0 +1,1 @@
+# Dependencies are in MODULE.bazel.

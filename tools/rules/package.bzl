@@ -1,0 +1,88 @@
+"""One distribution: its wheels, its tests, and the unpacked wheel that everything else imports."""
+
+load(":python.bzl", "SiteInfo", "pytest")
+load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
+
+visibility("//tools/...")
+
+_JUNK = ["**/__pycache__/**", "**/*.so", "**/.*_cache/**", "**/.hypothesis/**"]
+
+def _wheel_impl(ctx):
+    # Folders, because only pyproject.toml knows the version in the wheel's name.
+    wheel = ctx.actions.declare_directory(ctx.label.name)
+    site = ctx.actions.declare_directory(ctx.label.name + ".site")
+    sources = ctx.files.srcs + [ctx.file.pyproject, ctx.file._hook]
+    extension = ctx.files.extension
+    ctx.actions.run(
+        executable = ctx.file._python.path + "/bin/python3",
+        arguments = ["-s", "-B", ctx.file._builder.path, "--project", ctx.file.pyproject.dirname] +
+                    ["--wheel", wheel.path, "--site", site.path] + ["--extension=" + f.path for f in extension] +
+                    [f.path for f in sources],
+        env = {"PYTHONPATH": ctx.file._hatchling.path},
+        inputs = sources + extension + [ctx.file._builder, ctx.file._hatchling, ctx.file._python],
+        outputs = [wheel, site],
+        mnemonic = "Wheel",
+    )
+    folders = depset([site], transitive = [dep[SiteInfo].folders for dep in ctx.attr.deps])
+    return [DefaultInfo(files = depset([wheel])), SiteInfo(folders = folders)]
+
+_wheel = rule(
+    _wheel_impl,
+    attrs = {
+        "deps": attr.label_list(providers = [SiteInfo]),
+        "extension": attr.label(allow_single_file = True),
+        "pyproject": attr.label(allow_single_file = True),
+        "srcs": attr.label_list(allow_files = True),
+        "_builder": root("//tools/wheel:build.py"),
+        "_hatchling": root("@hatchling//:root"),
+        "_hook": root("//tools/wheel:native_hook.py"),
+        "_python": root(PYTHONS[DEFAULT_PYTHON]),
+    },
+)
+
+def sources():
+    """Declares `:sources`, every file of this Bazel package, for the linters and the repository-wide tests."""
+    native.filegroup(name = "sources", srcs = native.glob(["**"], exclude = _JUNK), visibility = [Label("//:__pkg__")])
+
+def py_package(name, folders, deps = [], users = [], extension = None, test_data = [], shards = {}):
+    """Declares `name` (what others depend on), `:wheels`, `:tests` and `:examples`.
+
+    Args:
+      name: the folder's name under packages/.
+      folders: what it owns under tensorwrench/. Their docstring examples run as tests.
+      deps: the packages that it imports.
+      users: the packages that may import it. The umbrella, the tools and the shared tests always may.
+      extension: the name of a native_extension. There is then a `:wheel311` and so on for each Python.
+      test_data: further files for its tests.
+      shards: test targets to split off from `:tests`, as name to file patterns.
+    """
+    shared = [Label(path) for path in ["//:__pkg__", "//docs:__pkg__", "//tests:__pkg__", "//tools:__subpackages__"]]
+    allowed = shared + [Label("//packages/{}:__pkg__".format(user)) for user in users + ["tensorwrench"]]
+    wheels = {"wheel" + version: extension + version for version in PYTHONS} if extension else {"wheel": None}
+    for wheel, module in wheels.items():
+        _wheel(
+            name = wheel,
+            srcs = native.glob(["src/**", "LICENSE", "README.md"], exclude = _JUNK),
+            extension = module,
+            pyproject = "pyproject.toml",
+            deps = deps,
+            visibility = allowed,
+        )
+    native.alias(name = name, actual = wheels.keys()[0], visibility = allowed)
+    native.filegroup(name = "wheels", srcs = wheels.keys(), visibility = ["//visibility:public"])
+    sources()
+
+    support = native.glob(["tests/**"], exclude = _JUNK + ["tests/test_*.py"], allow_empty = True) + test_data
+    if extension:
+        support += [extension + "_emulated", Label("//tools/cuda_emulator:backends.py")]
+    split_off = [pattern for patterns in shards.values() for pattern in patterns]
+    groups = {shard: native.glob(patterns) for shard, patterns in shards.items()}
+    groups["tests"] = native.glob(["tests/test_*.py"], exclude = split_off, allow_empty = True)
+    for target, srcs in groups.items():
+        pytest(name = target, srcs = srcs, data = support, deps = [name])
+    pytest(
+        name = "examples",
+        srcs = ["README.md"],
+        arguments = ["--doctest-modules", "--pyargs"] + ["tensorwrench." + folder for folder in folders],
+        deps = [name],
+    )
