@@ -1,0 +1,5 @@
+"""Atomic, safe reading and writing of checkpoints, tables, configs and audio."""
+
+from ..core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,0 +1,113 @@
+"""Read CSV text into a rectangular table, or name the line that prevents it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ._csv_delimiter import TITLE_ADVICE, detect_delimiter
+from ._csv_records import Records, cells_of_any_length
+
+DIALECT_OPTIONS = ("dialect", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting", "skipinitialspace")
+
+_SEP_LINE = re.compile(r"sep=([^\r\n])[,;\t]*(?:\r\n|\r|\n|\Z)", re.IGNORECASE)
+
+
+@dataclass
+class Table:
+    columns: list[str]
+    rows: list[list[Any]]
+    delimiter: str
+    verbatim: bool  # The text holds these rows and nothing else.
+
+
+def read_table(
+    text: str,
+    name: str,
+    *,
+    header: bool,
+    delimiter: str | None,
+    usual_delimiter: str,
+    skiprows: int,
+    comment_start: str | None,
+    strip: bool,
+    dialect: dict[str, Any],
+) -> Table:
+    lines = io.StringIO(text, newline="").readlines()
+    if stated := _SEP_LINE.match(text):
+        if delimiter not in (None, stated[1]):
+            raise ValueError(f"{name}, line 1: the file says sep={stated[1]!r}, but delimiter is {delimiter!r}")
+        delimiter, skiprows = stated[1], max(skiprows, 1)
+    if delimiter is None and "dialect" in dialect:
+        delimiter = csv.reader((), dialect["dialect"]).dialect.delimiter
+    if strip:
+        dialect = {"skipinitialspace": True, **dialect}
+
+    def split(delimiter: str) -> Records:
+        return Records(lines, skiprows, comment_start, {**dialect, "delimiter": delimiter})
+
+    with cells_of_any_length():
+        records = split(delimiter or detect_delimiter(split, name, usual=usual_delimiter, header=header))
+        try:
+            return _rectangle(records, name, header, strip)
+        except csv.Error as error:
+            raise ValueError(
+                f"{name}, line {records.line}: a quoted cell is not closed properly ({error}): "
+                "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
+            ) from None
+
+
+def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
+    delimiter = records.dialect.delimiter
+    remaining = iter(records)
+    first = next(remaining, None)
+    if first is None:
+        return Table([], [], delimiter, verbatim=False)
+    first_line, first_source = records.line, records.source
+    first = _stripped(first) if strip else first
+    # Cells after the last written one come from trailing separators, unless later rows fill them.
+    bare_end = first_source[len(first_source.rstrip(f"{delimiter} " if strip else delimiter)) :].count(delimiter)
+    width = len(first)
+    while len(first) - width < bare_end and first[width - 1] == "":
+        width -= 1
+    if header:
+        _check_header(first[:width], f"{name}, line {first_line}")
+    rows = [] if header else [first]
+    limit = width if header else len(first)
+    trimmed = width < len(first)
+    for row in map(_stripped, remaining) if strip else remaining:
+        if len(row) != limit:
+            if len(row) < width or any(cell != "" for cell in row[limit:]):
+                where = f"{name}, line {records.line}"
+                raise ValueError(f"{where}: {_misfit(row, width, first_line, records.line, early=len(rows) < 2)}")
+            row = row[:limit] + [""] * (limit - len(row))
+            trimmed = True
+        rows.append(row)
+    if width < limit:
+        width = next((end for end in range(limit, width, -1) if any(row[end - 1] != "" for row in rows)), width)
+        rows = [row[:width] for row in rows]
+    columns = first[:width] if header else [str(index) for index in range(width)]
+    return Table(columns, rows, delimiter, verbatim=not (trimmed or strip or records.dropped_lines))
+
+
+def _stripped(row: list[Any]) -> list[Any]:
+    return [cell.strip() if isinstance(cell, str) else cell for cell in row]
+
+
+def _check_header(columns: list[str], where: str) -> None:
+    advice = f"if the file has no header, pass header=False; {TITLE_ADVICE}"
+    if columns.count("") > 1:
+        raise ValueError(f"{where}: {columns.count('')} columns of the header have no name: {advice}")
+    for column, count in Counter(columns).items():
+        if count > 1:
+            raise ValueError(f"{where}: duplicate column {column!r} in the header: rename one; {advice}")
+
+
+def _misfit(row: list[Any], width: int, first_line: int, line: int, *, early: bool) -> str:
+    problem = f"has {len(row)} cell{'s' * (len(row) != 1)} where line {first_line} has {width}"
+    if len(row) < width:
+        return f"{problem}: the row is cut short, or is a note that is not part of the table"
+    advice = "a cell that holds the delimiter needs quotes, and every column needs a name"
+    return f"{problem}: {advice}; {TITLE_ADVICE}{line - 1 if early else ''}"

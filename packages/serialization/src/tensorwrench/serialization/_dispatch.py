@@ -1,0 +1,24 @@
+"""Choose the function that handles a format, without importing the other formats."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ._checks import check_choice
+
+
+def on_first_use(module: str, name: str) -> Callable[..., Any]:
+    """Return a function that imports `name` from a module of this package and calls it."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return getattr(importlib.import_module(f".{module}", __package__), name)(*args, **kwargs)
+
+    call.__name__ = call.__qualname__ = name
+    return call
+
+
+def resolve(backend: str | Callable[..., Any], functions: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
+    if callable(backend):
+        return backend
+    check_choice("saving_backend", backend, functions)
+    return functions[backend]

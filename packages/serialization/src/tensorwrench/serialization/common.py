@@ -1,0 +1,35 @@
+"""Which back end handles which file name."""
+
+import re
+from typing import Literal, TypeAlias
+
+from ..core import as_builtin as as_builtin
+
+SavingBackend: TypeAlias = Literal[
+    "csv", "json", "jsonl", "h5py", "numpy", "pickle", "safetensors", "torch", "torchaudio", "yaml"
+]
+
+_EXTENSIONS: dict[SavingBackend, str] = {
+    "csv": "tsv csv",
+    "json": "json",
+    "jsonl": "jsonl",
+    "pickle": "pkl pickle",
+    "torch": "torch ckpt pth pt",
+    "h5py": "h5 hdf hdf5",
+    "numpy": "npz npy",
+    "safetensors": "safetensors",
+    "torchaudio": "mp3 wav aac ogg opus flac",
+    "yaml": "yml yaml",
+}
+
+# Callers may add patterns of their own, with a back end that they add to DUMP_FNS and LOAD_FNS.
+PATTERN_TO_BACKEND: dict[str, str] = {
+    rf"^.+\.{extension}$": backend for backend, extensions in _EXTENSIONS.items() for extension in extensions.split()
+}
+BACKEND_TO_PATTERN: dict[str, str] = {backend: pattern for pattern, backend in PATTERN_TO_BACKEND.items()}
+
+
+def _backend_for(name: str) -> str:
+    """Return the back end for a file name, in any letter case. An unknown extension means torch."""
+    matches = (backend for pattern, backend in PATTERN_TO_BACKEND.items() if re.match(pattern, name, re.I | re.DOTALL))
+    return next(matches, "torch")

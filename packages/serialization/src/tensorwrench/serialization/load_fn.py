@@ -1,0 +1,76 @@
+"""Read any format through one function."""
+
+import pickle
+import struct
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ..core._deprecation import deprecated_alias
+from ..core.paths import as_path
+from . import _safe_pickle
+from ._checks import check_choice
+from ._dispatch import on_first_use, resolve
+from ._files import File, as_stream, can_seek, is_path, name_of, open_binary, peek
+from ._magic import HEAD_SIZE, is_torch_archive
+from .common import SavingBackend, _backend_for
+
+LoadFn: TypeAlias = Callable[..., Any]
+LoadFnLike: TypeAlias = LoadFn | SavingBackend
+
+LOAD_FNS: dict[str, LoadFn] = {
+    "csv": on_first_use("csv", "load_csv"),
+    "json": on_first_use("json", "load_json"),
+    "jsonl": on_first_use("jsonl", "load_jsonl"),
+    "pickle": on_first_use("pickle", "load_pickle"),
+    "torch": on_first_use("torch", "load_torch"),
+    "h5py": on_first_use("hdf", "load_hdf"),
+    "numpy": on_first_use("numpy", "load_ndarray"),
+    "safetensors": on_first_use("safetensors", "load_safetensors"),
+    "torchaudio": on_first_use("audio", "load_audio"),
+    "yaml": on_first_use("yaml", "load_yaml"),
+}
+
+
+def load_from(fpath: File, *args: Any, saving_backend: LoadFnLike | None = None, **kwargs: Any) -> Any:
+    """Read `fpath` in the format that its extension names, without running code from it.
+
+    An unknown extension means torch, and a torch archive is recognised under any name. A `.pkl` file may hold what
+    `load_torch` accepts; `weights_only=False` or `saving_backend="pickle"` loads any pickle, and runs its code. Other
+    arguments go to the format's `load_*` function.
+
+    >>> with open("config.YML", "w") as file:
+    ...     print("lr: 1e-3", file=file)
+    >>> load_from("config.YML")
+    {'lr': 0.001}
+    """
+    if saving_backend is not None:
+        return resolve(saving_backend, LOAD_FNS)(fpath, *args, **kwargs)
+    backend = _backend_for(name_of(fpath))
+    if backend != "torch" and _holds_torch_archive(fpath):
+        backend = "torch"
+    if backend == "pickle" and kwargs.pop("weights_only", None) is not False:
+        return _load_pickled_data(fpath, *args, **kwargs)
+    return resolve(backend, LOAD_FNS)(fpath, *args, **kwargs)
+
+
+def _holds_torch_archive(file: File) -> bool:
+    if not (as_path(file).is_file() if is_path(file) else can_seek(file) and as_stream(file, "read").read(0) == b""):
+        return False  # A pipe cannot be read twice.
+    with open_binary(file) as stream:
+        return is_torch_archive(peek(stream, HEAD_SIZE))
+
+
+def _load_pickled_data(file: File, *, on_error: str = "raise", default: Any = None, **options: Any) -> Any:
+    check_choice("on_error", on_error, ("raise", "default"))
+    with open_binary(file) as stream:
+        try:
+            return _safe_pickle.load(stream, **options)
+        except (pickle.UnpicklingError, EOFError, struct.error) as error:
+            if on_error == "default" and not isinstance(error, _safe_pickle.Refused):
+                return default
+            raise pickle.UnpicklingError(f"{name_of(file)}: {error}") from None
+
+
+read_from = load_from
+load = deprecated_alias(load_from, "load")
+read = deprecated_alias(load_from, "read")
