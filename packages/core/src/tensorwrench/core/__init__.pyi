@@ -1,4 +1,15 @@
-from . import atomic as atomic, dtype_enum as dtype_enum, make as make, paths as paths, shapes as shapes
+from . import (
+    atomic as atomic,
+    checksum as checksum,
+    config as config,
+    dtype as dtype,
+    dtype_enum as dtype_enum,
+    make as make,
+    packaging as packaging,
+    paths as paths,
+    shapes as shapes,
+    version as version,
+)
 from ._builtin import as_builtin as as_builtin
 from ._fingerprint.encoder import fingerprint as fingerprint
 from ._identity import identity as identity
@@ -8,6 +19,7 @@ from ._numpy import (
     to_ndarray as to_ndarray,
 )
 from .atomic import atomic_path as atomic_path, atomic_write as atomic_write
+from .checksum import checksum_any as checksum_any, checksum_object as checksum_object
 from .dtype_enum import DTypeEnum as DTypeEnum
 from .make import (
     CUDA_IF_AVAILABLE as CUDA_IF_AVAILABLE,

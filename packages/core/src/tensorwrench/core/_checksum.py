@@ -1,0 +1,191 @@
+"""torchwrench's checksum, to the digit. Every constant here is fixed by values that users have on record."""
+
+import dataclasses
+import datetime
+import enum
+import functools
+import operator
+import re
+import struct
+import zlib
+from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
+from types import EllipsisType, FunctionType, MethodType, NoneType
+from typing import Any
+
+import numpy as np
+import torch
+
+from ._checksum_arrays import array_crc, tensor_crc
+from ._nesting import Trail
+from ._optional import loaded_class
+
+_Rule = Callable[["Summer", Any, int], int]
+_MAPS = (list, tuple, dict)
+
+
+def _crc(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+@functools.lru_cache(maxsize=512)
+def _tag(cls: type) -> int:
+    return _crc(f"{cls.__module__}.{cls.__qualname__}(...)")
+
+
+def _float_sum(x: float) -> int:
+    return struct.unpack("q", struct.pack("d", x))[0] + _tag(type(x))
+
+
+_INT, _STR, _TUPLE = map(_tag, (int, str, tuple))
+# The checksum of a scalar is this plus the accumulator.
+_SCALARS: dict[type, Callable[[Any], int]] = {
+    int: lambda x: x + _INT,
+    bool: lambda x: x + _tag(bool),
+    float: _float_sum,
+    str: lambda x: _crc(x) + _tag(bytes) + _STR,
+    bytes: lambda x: zlib.crc32(x) + _tag(bytes),
+    NoneType: lambda x: _SCALARS[str]("NoneType") + _tag(NoneType),
+}
+
+
+@dataclasses.dataclass
+class Summer:
+    """One walk through a value. Each method takes a value and the accumulator `a`, and returns their checksum."""
+
+    only_trainable: bool = False
+    with_names: bool = False
+    buffers: bool = False
+    trail: Trail = dataclasses.field(default_factory=lambda: Trail("checksum_any"))
+    in_dataclass: bool = False  # A dataclass reached from another through lists, tuples and dicts counts as a dict.
+
+    def any(self, x: Any, a: int, isinstance_fn: Callable[[Any, Any], bool] = isinstance) -> int:
+        if type(x) in _SCALARS and isinstance_fn is isinstance:
+            return _SCALARS[type(x)](x) + a
+        rule = _FREQUENT.get(type(x)) if isinstance_fn is isinstance else None
+        rule = rule or _find_rule(x, isinstance_fn)
+        outer = self.in_dataclass
+        self.in_dataclass = outer and (isinstance(x, _MAPS) or rule is Summer.dataclass)
+        self.trail.enter(x)
+        result = rule(self, x, a)
+        self.trail.popitem()
+        self.in_dataclass = outer
+        return result
+
+    def items(self, items: Iterable[Any], a: int) -> int:
+        items = items if isinstance(items, list | tuple) else list(items)
+        n, kinds = len(items), set(map(type, items))
+        if not kinds <= _SCALARS.keys():
+            return a + sum([i * self.any(item, a + i) for i, item in enumerate(items, 1)])
+        # The same sum, with its constant terms in closed form.
+        values, shift = (items, _INT) if kinds == {int} else ([_SCALARS[type(x)](x) for x in items], 0)
+        weighted = sum(map(operator.mul, values, range(1, n + 1)))
+        return a + weighted + (a + shift) * n * (n + 1) // 2 + n * (n + 1) * (2 * n + 1) // 6
+
+    def sequence(self, x: Any, a: int) -> int:
+        return self.items(x, a + 2 * _tag(type(x)))
+
+    def mapping(self, x: Any, a: int) -> int:
+        view = x.items()
+        a += _tag(type(x)) + _tag(type(view))
+        total = a
+        for i, (key, value) in enumerate(view, 1):
+            b = a + i + 2 * _TUPLE
+            total += i * (b + self.any(key, b + 1) + 2 * self.any(value, b + 2))
+        return total
+
+    def dataclass(self, x: Any, a: int) -> int:
+        a += 0 if self.in_dataclass else _tag(type(x))
+        self.in_dataclass = True
+        return self.mapping({field.name: getattr(x, field.name) for field in dataclasses.fields(x)}, a)
+
+    def module(self, x: torch.nn.Module, a: int) -> int:
+        named: list[tuple[str, torch.Tensor]]
+        named = [(name, p) for name, p in x.named_parameters() if p.requires_grad or not self.only_trainable]
+        if self.buffers:
+            named += x.named_buffers()
+        a += _crc("itertools.chain(...)" if self.buffers else "builtins.generator(...)")
+        return self.items(named if self.with_names else [tensor for _, tensor in named], a)
+
+    def array(self, x: Any, a: int) -> int:
+        b = a + _SCALARS[str](str(x.dtype)) + _tag(type(x.dtype)) + a
+        c = b + self.items(x.shape, b + _tag(type(x.shape)))
+        is_tensor = isinstance(x, torch.Tensor)
+        if not is_tensor and x.dtype.hasobject:  # Its bytes are addresses, which differ from run to run.
+            return self.items(x.ravel().tolist(), c + _tag(type(x)))
+        crc, cls = (tensor_crc if is_tensor else array_crc)(x, lambda value: _float_sum(value) + a)
+        return crc + _tag(bytes) + c + _tag(cls)
+
+
+def _through(convert: Callable[[Any], Any]) -> _Rule:
+    """Return the rule for a class whose instances count as `convert(x)`, plus their own class."""
+    return lambda summer, x, a: summer.any(convert(x), a + _tag(type(x)))
+
+
+def _fields(container: type, *names: str) -> _Rule:
+    """Return the rule for a class whose instances count by these attributes."""
+    return lambda summer, x, a: summer.items(operator.attrgetter(*names)(x), a + _tag(type(x)) + _tag(container))
+
+
+def _refuse_generator(summer: Summer, x: Any, a: int) -> int:
+    raise RuntimeError("checksum_any would use up this generator: pass list(x)")
+
+
+class _Matching(type):
+    """Lets a test stand in the table as a class."""
+
+    test: Callable[[Any], bool]
+
+    def __instancecheck__(cls, x: object) -> bool:
+        return cls.test(x)
+
+
+def _matching(name: str, test: Callable[[Any], bool]) -> type:
+    return _Matching(name, (), {"test": staticmethod(test)})
+
+
+def _pandas(name: str) -> type:
+    return _matching(name, lambda x: isinstance(x, loaded_class("pandas", name) or ()))
+
+
+# The first match wins.
+_RULES: dict[type | tuple[type, ...], _Rule] = {
+    Generator: _refuse_generator,
+    (np.ndarray, np.generic, torch.Tensor): Summer.array,
+    torch.nn.Module: Summer.module,
+    (torch.dtype, np.dtype, Path, re.Pattern): _through(str),
+    _pandas("Series"): _through(lambda x: x.tolist()),
+    _pandas("DataFrame"): _through(lambda x: x.to_dict()),
+    slice: _through(lambda x: (x.start, x.stop, x.step)),
+    functools.partial: _through(lambda x: (x.func, x.args, x.keywords)),
+    _matching("NamedTuple", lambda x: isinstance(x, tuple) and hasattr(x, "_asdict")): _through(lambda x: x._asdict()),
+    MethodType: lambda summer, x, a: summer.any([summer.any(x.__self__, a), summer.any(x.__func__, a)], a),
+    range: _fields(list, "start", "stop", "step"),
+    (set, frozenset): lambda summer, x, a: sum([summer.any(item, a + _tag(type(x))) for item in x]),
+    (list, tuple): Summer.sequence,
+    enum.Enum: _fields(tuple, "name", "value"),
+    dict: Summer.mapping,
+    datetime.date: _fields(list, "year", "month", "day"),
+    type: lambda summer, x, a: summer.any(x.__qualname__, a),
+    _matching("Dataclass", dataclasses.is_dataclass): Summer.dataclass,
+    str: _through(str.encode),
+    (EllipsisType, NoneType): _through(lambda x: type(x).__name__),
+    FunctionType: lambda summer, x, a: summer.any(x.__qualname__, a + _crc(f"{x.__module__}.{x.__qualname__}")),
+    complex: _through(lambda x: [x.real, x.imag]),
+    bytes: lambda summer, x, a: zlib.crc32(x) + _tag(type(x)) + a,
+    bytearray: lambda summer, x, a: zlib.crc32(x) + 2 * _tag(type(x)) + a,
+    int: lambda summer, x, a: int(x) + _tag(type(x)) + a,
+    float: lambda summer, x, a: _float_sum(x) + a,
+}
+_FREQUENT: dict[type, _Rule] = {
+    **dict.fromkeys((list, tuple), Summer.sequence),
+    **dict.fromkeys((torch.Tensor, torch.nn.Parameter, np.ndarray), Summer.array),
+    dict: Summer.mapping,
+}
+
+
+def _find_rule(x: Any, isinstance_fn: Callable[[Any, Any], bool]) -> _Rule:
+    for classes, rule in _RULES.items():
+        if isinstance_fn(x, classes):
+            return rule
+    raise TypeError(f"checksum_any has no rule for a value of type {type(x).__name__}; fingerprint takes more types")
