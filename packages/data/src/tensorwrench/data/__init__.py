@@ -1,0 +1,5 @@
+"""HDF5 datasets, length-bucketed batching, collates, samplers and splits."""
+
+from ..core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,0 +1,2 @@
+from . import slicer as slicer
+from .slicer import DatasetSlicer as DatasetSlicer

@@ -1,0 +1,108 @@
+"""Read the ragged layout.
+
+The manifest holds the CRC-32 of each index, and an index the checksum of each item. Both are loaded on opening, so
+every later read is checked against the file as it was then.
+"""
+
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import h5py
+import numpy as np
+
+from ._dtypes import storage_dtype
+from ._file import File, direct_offset
+from ._format import as_bytes, checksum, group_name
+from ._records import Form, decode_strings
+from ._stored import Shard, StoredColumn, crop_block
+from ._trees import decode_tree
+
+
+class RaggedColumn(StoredColumn):
+    def __init__(self, file: File, parent: h5py.Group, entry: Mapping[str, Any], prefix: str = "") -> None:
+        super().__init__()
+        group = parent[group_name(entry["key"])]
+        self.name, self.kind, self.dtype = prefix + entry["key"], entry["kind"], entry["dtype"]
+        self.forms = [Form.from_json(form) for form in entry["forms"]]
+        self._file, self._crcs, self._storage = file, entry["crc32"], storage_dtype(self.dtype)
+        index = {name: self._verified(name, group[name][()]) for name in self._crcs if name != "values"}
+        self._offsets, self._checksums = index["offsets"], index["checksums"]
+        self.stored_shapes, self.form_ids, self._lengths = index["shapes"], index.get("forms"), index.get("lengths")
+        self._values = group["values"]
+        if self._values.dtype != self._storage or self._values.shape != (self._offsets[-1],):
+            raise file.error(f"the values of column {self.name!r} do not match its offsets")
+        self._start = direct_offset(self._values)
+        self._small = "values" in self._crcs
+        self._loaded: np.ndarray | None = None
+        self.children = {e["key"]: RaggedColumn(file, group["fields"], e, f"{self.name}/") for e in entry["fields"]}
+
+    def _verified(self, name: str, array: np.ndarray) -> np.ndarray:
+        if zlib.crc32(as_bytes(array)) != self._crcs[name]:
+            raise self._file.error(f"the {name} of column {self.name!r} fail their checksum")
+        return array
+
+    def _fetch(self, start: int, stop: int) -> np.ndarray:
+        size = self._storage.itemsize
+        if self._start is not None:
+            return self._file.read(self._start + start * size, (stop - start) * size)
+        if start == stop:
+            return np.empty(0, np.uint8)
+        with self._file.blame():
+            return as_bytes(self._values[start:stop])
+
+    def _all(self) -> np.ndarray:
+        if self._loaded is None:
+            self._loaded = self._verified("values", self._fetch(0, self._offsets.item(-1))).view(self._storage)
+        return self._loaded
+
+    def read(self, row: int, cropped: bool) -> Any:
+        if self.form(row).kind == "none":
+            return None
+        start, stop = self._offsets.item(row), self._offsets.item(row + 1)
+        if self._small:
+            data = self._all()[start:stop].copy()
+        else:
+            data = self._fetch(start, stop)
+            if checksum(data) != self._checksums.item(row):
+                raise self._file.error(f"item {row} of column {self.name!r} fails its checksum")
+        shape = self.stored_shapes[row].tolist()
+        if self.kind == "number":
+            block = np.ndarray(shape, self._storage, data)
+        elif self.kind == "tree":
+            return decode_tree(data)
+        elif self.kind == "empty":
+            block = np.empty(shape, "V1")
+        else:
+            block = decode_strings(data, shape, self.kind)
+        return crop_block(block, self.crop[row].tolist()) if cropped and self.crop is not None else block
+
+    def read_dense(self, rows: np.ndarray) -> np.ndarray | None:
+        if not self._small:
+            return None
+        if self.kind == "number":
+            return self._all().reshape(len(self.stored_shapes), *self.stored_shapes[0])[rows]
+        if self.kind in ("text", "bytes") and not self.stored_shapes.shape[1]:
+            data = memoryview(self._all())
+            spans = zip(self._offsets[rows].tolist(), self._offsets[rows + 1].tolist(), strict=True)
+            return np.array([decode_strings(data[start:stop], (), self.kind) for start, stop in spans], object)
+        return None
+
+    def string_lengths(self) -> np.ndarray:
+        return super().string_lengths() if self._lengths is None else self._lengths
+
+
+def open_ragged(file: File) -> Shard:
+    text = file.h5["%manifest"][()].tobytes()
+    if zlib.crc32(text) != file.h5.attrs["manifest_crc32"]:
+        raise file.error("its manifest fails its checksum")
+    attrs = json.loads(text)
+    entries = attrs.pop("columns")
+    columns: dict[str, StoredColumn] = {entry["key"]: RaggedColumn(file, file.h5, entry) for entry in entries}
+    for name, column in columns.items():
+        if shape_column := columns.get(name + attrs["shape_suffix"]):
+            column.crop_by(shape_column)
+    contents = json.dumps([attrs["length"], attrs["item_type"], entries]).encode()
+    attrs["global_hash_value"] = zlib.crc32(contents) % 2**31
+    return Shard(file, attrs, columns, bool(attrs["file_kwds"].get("track_order")), contents)
