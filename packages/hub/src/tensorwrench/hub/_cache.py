@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.paths import as_path
-from ._errors import IntegrityError
+from ._errors import DownloadError, IntegrityError
 from ._fetch import fetch
 from ._hashing import Digest, hash_file
 from ._lock import take_turn
@@ -95,10 +95,13 @@ class CachedFile:
             _log.warning("%s; fetching it again", defect)
         try:
             return path, self._download(options, before, check=check, force=force, progress=verbose >= 1)
-        except OSError as error:
-            if defect:
-                error.add_note(f"It was needed because {defect}")
-            raise
+        except (DownloadError, IntegrityError) as error:
+            if not defect:
+                raise
+            message = f"{defect}. It was left as it is, since fetching it again failed: {error}"
+            if isinstance(error, DownloadError) and local_path(self.url) is None:
+                raise DownloadError(message, error.status) from error.__cause__
+            raise IntegrityError(message) from None
 
     def remove(self) -> None:
         if self.is_own_source:
@@ -165,6 +168,6 @@ def _receipt(path: Path) -> dict[str, str] | None:
 def _identity(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -30,6 +30,8 @@ def decode(encoded: Path, encoding: str, decoded: Path) -> None:
     decoded.unlink(missing_ok=True)
     try:
         with encoded.open("rb") as source, decoded.open("xb") as sink:
+            if not source.peek(1):
+                raise EOFError("the stream is empty")
             if encoding == "deflate":
                 _inflate(source, sink)
             else:

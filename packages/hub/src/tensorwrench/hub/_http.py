@@ -104,7 +104,7 @@ def _request(url: Url, headers: urllib3.HTTPHeaderDict, timeout: float) -> Itera
         raise TransientError(cause + route) from error
     except urllib3.exceptions.HTTPError as error:
         untrusted = any(isinstance(cause, ssl.CertificateError) for cause in error.args)
-        cause = str(error.args[0] if error.args else error)
+        cause = ": ".join(dict.fromkeys(map(str, error.args[:2])))
         raise (DownloadError if untrusted else TransientError)(cause + route) from error
 
 

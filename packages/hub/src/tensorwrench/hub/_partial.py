@@ -76,8 +76,8 @@ class Partial:
             and span[0] == offset
             and known.length in (None, span[1])
             and known.encoding == encoding_of(headers)
-            and headers.get("ETag", known.etag) == known.etag
-            and (known.validator is None or validator_of(headers) in (None, known.validator))
+            and headers.get("ETag") == known.etag
+            and (known.validator in (None, known.etag) or headers.get("Last-Modified") in (None, known.validator))
         )
 
     def start(self, resource: Resource, *, resumable: bool) -> BinaryIO:

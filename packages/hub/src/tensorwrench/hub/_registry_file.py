@@ -20,7 +20,7 @@ _KEYS = ("infos", "register_root")
 
 
 def write_registry(path: Path, infos: Mapping[Any, RegistryEntry], root: Path) -> None:
-    stamp = {"version": VERSION, "saved_in": str(path.parent.resolve())}
+    stamp = {"version": VERSION, "saved_in": str(path.resolve().parent)}
     entries = {name: {**checked_entry(name, entry), _STAMP: stamp} for name, entry in infos.items()}
     dump_json({"infos": entries, "register_root": str(root)}, path, indent=4)
 
@@ -40,7 +40,7 @@ def read_registry(path: Path) -> dict[str, Any]:
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot read the registry {path}: {error}") from None
     if len(folders) == 1 and content.get("register_root"):
-        _follow_move(content, Path(str(folders.pop())), path.parent.resolve())
+        _follow_move(content, Path(str(folders.pop())), path.resolve().parent)
     return content
 
 

@@ -88,7 +88,7 @@ class Transfer:
         length, size = partial.resource.length, partial.size
         if length is None or size == length:
             return True
-        if response.status == 206 and offset < size < length and response.length_remaining == 0:
+        if response.status == 206 and offset < size < length:
             return False  # The server caps the size of a range.
         raise TransientError(f"received {size} bytes of {length}")
 

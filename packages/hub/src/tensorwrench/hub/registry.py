@@ -144,7 +144,9 @@ class RegistryHub(Generic[_Name]):
             FileNotFoundError: if the file is missing, when offline or when it has no other source.
         """
         offline = is_offline(self._offline)
-        return self._file(name).obtain(self._options, force=force, check=check_hash, offline=offline, verbose=verbose)
+        return self._writable(name).obtain(
+            self._options, force=force, check=check_hash, offline=offline, verbose=verbose
+        )
 
     def load_state_dict(
         self,
@@ -178,7 +180,8 @@ class RegistryHub(Generic[_Name]):
             name = name if name in owners else owners[0]
         elif name not in self._infos:
             raise ValueError(f"name_or_path must be an existing file or one of {self.names}, got {name_or_path!r}")
-        path, _ = self._file(name).obtain(self._options, offline=is_offline(offline or self._offline), verbose=verbose)
+        offline = is_offline(offline or self._offline)
+        path, _ = self._writable(name).obtain(self._options, offline=offline, verbose=verbose)
         return select(load(path), self._infos[name].get("state_dict_key"), path)
 
     def is_valid_hash(self, name: _Name) -> bool:
@@ -193,7 +196,7 @@ class RegistryHub(Generic[_Name]):
 
     def remove_file(self, name: _Name) -> None:
         """Delete the download of `name`, finished or not. The entry stays. A file with no other source is refused."""
-        self._file(name).remove()
+        self._writable(name).remove()
 
     def _file(self, name: _Name) -> CachedFile:
         if name not in self._infos:
@@ -201,9 +204,23 @@ class RegistryHub(Generic[_Name]):
         entry = checked_entry(name, self._infos[name])  # The caller may have changed it through `infos`.
         return CachedFile(entry["url"], self._root, entry["fname"], digest_of(name, entry), self._former_roots)
 
+    def _users(self, path: Path) -> dict[_Name, CachedFile]:
+        """Return the entries that keep their file at `path`."""
+        return {name: self._file(name) for name, entry in self._infos.items() if self._root / entry["fname"] == path}
+
+    def _writable(self, name: _Name) -> CachedFile:
+        """Return the file of `name`, in a form that cannot replace or delete the only copy of another entry."""
+        file = self._file(name)
+        for user, other in {} if file.is_own_source else self._users(file.path).items():
+            if other.is_own_source:
+                if other.digest != file.digest:
+                    raise ValueError(f"entry {name!r} needs another fname: {file.path} is the only copy of {user!r}")
+                return other
+        return file
+
     def _check_vacant(self, name: _Name, file: CachedFile) -> None:
         """Raise unless `file` can have its path without harm to another entry or to a stranger's file."""
-        users = {user: other for user in self._infos if (other := self._file(user)).path == file.path}
+        users = self._users(file.path)
         source = cast(Path, local_path(file.url))
         for user, other in users.items():
             # Registering a local file anew, after training has rewritten it, only outdates its other names.

@@ -1,0 +1,113 @@
+import base64
+import shutil
+import ssl
+import subprocess
+
+import pytest
+
+from tensorwrench.hub import DownloadError, download_file
+
+from .server import DATA, Server, names_in, sha256
+
+BASIC = f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+def with_password(url):
+    return url.replace("//", "//me:p%40ss@")
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_follows_a_redirect_and_keeps_the_first_name(server, second, tmp_path, status):
+    server.always(status=status, headers={"Location": f"{second.base}/blob123"}, body=b"moved")
+    assert download_file(server.url, tmp_path).read_bytes() == DATA
+    assert names_in(tmp_path) == ["model.pt"]
+
+
+def test_follows_a_relative_location_with_odd_characters(server, tmp_path):
+    server.then(status=302, headers={"Location": "b/é x?s=a%2Fb".encode().decode("latin-1")})
+    download_file(f"{server.base}/a/m", tmp_path)
+    assert server.requests[-1][0] == "/a/b/%C3%A9%20x?s=a%2Fb"
+
+
+def test_a_redirect_loop_ends(server, tmp_path):
+    with pytest.raises(DownloadError, match="more than 20 redirects"):
+        download_file(server.always(status=302, headers={"Location": "/again"}).url, tmp_path)
+    assert len(server.requests) == 21
+
+
+def test_a_redirect_cannot_read_a_local_file(server, tmp_path):
+    (tmp_path / "private").write_text("x")
+    server.always(status=302, headers={"Location": (tmp_path / "private").as_uri()})
+    with pytest.raises(DownloadError, match="not an http"):
+        download_file(server.url, tmp_path)
+
+
+def test_resumes_through_a_redirect(server, second, tmp_path):
+    server.always(status=302, headers={"Location": second.then(cut=1000).url})
+    assert download_file(server.url, tmp_path).read_bytes() == DATA
+    assert second.sent("Range") == [None, "bytes=1000-"]
+
+
+def test_a_password_goes_to_its_own_origin_only(server, second, tmp_path):
+    server.then(status=302, headers={"Location": "/b"}).then(status=302, headers={"Location": second.url})
+    download_file(with_password(server.url), tmp_path)
+    assert (server.sent("Authorization"), second.sent("Authorization")) == ([BASIC] * 2, [None])
+
+
+@pytest.mark.parametrize("header", ["Authorization", "Cookie", "Private-Token"])
+def test_the_callers_headers_go_to_the_first_origin_only(server, second, tmp_path, header):
+    server.then(status=302, headers={"Location": "/b"}).then(status=302, headers={"Location": second.url})
+    download_file(server.url, tmp_path, headers={header: "hush"})
+    assert (server.sent(header), second.sent(header)) == (["hush"] * 2, [None])
+
+
+def test_messages_hold_no_secrets(server, tmp_path, caplog):
+    with pytest.raises(DownloadError) as caught:
+        download_file(with_password(server.always(status=503).url) + "?signature=hush", tmp_path)
+    text = f"{caught.value} {caplog.text}"
+    assert (server.url in text, "hush" in text, "40ss" in text) == (True, False, False)
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    folder = tmp_path_factory.mktemp("tls")
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -days 2 -addext"
+    subprocess.run([*command.split(), "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True, capture_output=True)
+    return folder / "cert"
+
+
+@pytest.fixture
+def secure(certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, certificate.with_name("key"))
+    with Server(context) as running:
+        yield running
+
+
+def test_https_trusts_ssl_cert_file_and_resumes(secure, tmp_path):
+    assert download_file(secure.then(cut=1000).url, tmp_path).read_bytes() == DATA
+
+
+def test_an_untrusted_certificate_fails_at_once(secure, tmp_path, monkeypatch, waits):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(DownloadError, match="CERTIFICATE_VERIFY_FAILED"):
+        download_file(secure.url, tmp_path)
+    assert waits == []
+
+
+def test_leaves_https_only_with_a_hash(secure, server, tmp_path):
+    secure.always(status=302, headers={"Location": server.url})
+    with pytest.raises(DownloadError, match="only with a known hash"):
+        download_file(secure.url, tmp_path)
+    assert download_file(secure.url, tmp_path, hash_prefix=sha256(DATA)).read_bytes() == DATA
+
+
+def test_https_tunnels_through_the_proxy(secure, second, tmp_path, monkeypatch):
+    second.tunnel_to = secure.server_address
+    monkeypatch.setenv("HTTPS_PROXY", with_password(second.base))
+    assert download_file(secure.url, tmp_path, headers={"Authorization": "hush"}).read_bytes() == DATA
+    assert (second.sent("Proxy-Authorization"), second.sent("Authorization")) == ([BASIC], [None])
+    assert (secure.sent("Proxy-Authorization"), secure.sent("Authorization")) == ([None], ["hush"])

@@ -1,0 +1,41 @@
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given, strategies as st
+
+from tensorwrench.hub._names import name_from_header, name_from_url
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ("attachment; filename=a.pt", "a.pt"),
+        ('attachment; FILENAME="a; b.pt"; size=3', "a; b.pt"),
+        ("attachment; filename=plain.pt; filename*=UTF-8''%C3%A9.pt", "é.pt"),
+        ('inline; filename="é.pt"'.encode().decode("latin-1"), "é.pt"),
+        ("filename=a.pt", "a.pt"),
+        ("attachment; filename*=UTF-8''..%2F..%2Fa.pt", "a.pt"),
+        ('attachment; filename=".bashrc"', "bashrc"),
+        ('attachment; filename="C:a.pt"', "a.pt"),
+        ('attachment; filename=".."', None),
+        (f'attachment; filename="{"n" * 300}"', None),
+        ("attachment", None),
+        ("", None),
+    ],
+)
+def test_name_from_header(header, name):
+    assert name_from_header(header) == name
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("/a/b.pt?c=d/e#f", "b.pt"), ("/..%2Fb", "..%2Fb"), ("/a/", None), ("/a/..", None)]
+)
+def test_name_from_url(path, name):
+    assert name_from_url(f"file://{path}") == name
+
+
+@given(st.text("./\\ a:\0\n%\"';*=é", max_size=12), st.booleans())
+def test_any_suggestion_is_a_plain_visible_name(text, encoded):
+    name = name_from_header(f"a; filename*=UTF-8''{quote(text, safe='')}" if encoded else f"a; filename={text}")
+    assert name is None or (Path("root", name).parent == Path("root") and name.isprintable() and name[0] != ".")
