@@ -7,8 +7,6 @@ import datetime
 import decimal
 import fractions
 import functools
-import os
-import pathlib
 import types
 from typing import Any
 
@@ -16,18 +14,8 @@ import torch
 from torch._weights_only_unpickler import _get_allowed_globals
 from torch.torch_version import TorchVersion
 
+from ._path_classes import PATH_CLASSES, PATH_MODULES
 from ._safe_numpy import NUMPY_GLOBALS
-
-# A concrete path of another system cannot be made here, so it becomes a pure one.
-PATH_CLASSES: dict[str, type[pathlib.PurePath]] = {
-    "Path": pathlib.Path,
-    "PurePath": pathlib.PurePath,
-    "PurePosixPath": pathlib.PurePosixPath,
-    "PureWindowsPath": pathlib.PureWindowsPath,
-    "PosixPath": pathlib.PurePosixPath if os.name == "nt" else pathlib.PosixPath,
-    "WindowsPath": pathlib.WindowsPath if os.name == "nt" else pathlib.PureWindowsPath,
-}
-PATH_MODULES = ("pathlib", "pathlib._local")  # The second is Python 3.13's.
 
 # Classes whose state is only a dict of attributes.
 RECORD_CLASSES = (argparse.Namespace, types.SimpleNamespace, collections.OrderedDict, TorchVersion)

@@ -32,6 +32,7 @@ class Refused(pickle.UnpicklingError):
     """The file is well formed, but loading it could run code."""
 
     def __init__(self, what: str, name: str | None = None) -> None:
+        self.what = what
         allow = f"allow it with `torch.serialization.add_safe_globals([{name}])` or " if name else ""
         super().__init__(
             f"it holds {what}, which is not loaded by default because that could run code. "

@@ -93,7 +93,7 @@ def dump_audio(
     bits_per_sample: int | None = None,
     buffer_size: int = 4096,
     backend: str | None = None,
-    compression: float | None = None,
+    compression: Any = None,
     *,
     overwrite: bool = True,
     make_parents: bool = True,
@@ -196,8 +196,10 @@ def _as_samples(block: torch.Tensor, as_floats: bool, subtype: str) -> np.ndarra
     return np.ascontiguousarray(block.numpy())
 
 
-def _compression_level(name: str, subtype: str, compression: float) -> float:
+def _compression_level(name: str, subtype: str, compression: Any) -> float:
     """Map torchaudio's scales to libsndfile's, on which 0 gives the largest file and 1 the smallest."""
+    if getattr(compression, "bit_rate", None) == -1:  # A CodecConfig.
+        compression = compression.compression_level if name == "flac" else compression.qscale
     largest, smallest = (0, 8) if name == "flac" else (10, -1) if subtype == "VORBIS" else (0, 0)
     if largest == smallest or not isinstance(compression, int | float):
         raise ValueError(

@@ -1,0 +1,60 @@
+"""A dumper whose output the default loader reads back."""
+
+import warnings
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+
+from .. import core
+from ..core._optional import loaded_class
+from ._yaml_tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
+
+_WRITTEN_PLAINLY = [
+    ("torch", "Tensor"),
+    ("torch", "dtype"),
+    ("numpy", "ndarray"),
+    ("numpy", "generic"),
+    ("numpy", "dtype"),
+]
+
+
+def make_dumper() -> type[yaml.Dumper]:
+    """Return the class, made anew so that it sees what `yaml.add_representer` has registered since."""
+    dumper: Any = type("Dumper", (_Dumper,), {})
+    resolve_exponents(dumper)
+    for module, name in _WRITTEN_PLAINLY:
+        if cls := loaded_class(module, name):
+            dumper.add_multi_representer(cls, _represent_plainly)
+    dumper.add_multi_representer(PurePath, _represent_path)
+    dumper.yaml_multi_representers.update(yaml.Dumper.yaml_multi_representers)
+    return dumper
+
+
+class _Dumper(yaml.Dumper):
+    def anchor_node(self, node: yaml.Node) -> None:
+        if node.tag.startswith(PYTHON) and node.tag not in CONSTRUCTORS and not getattr(self, "_warned", False):
+            self._warned = True
+            warnings.warn(
+                f"the YAML holds the tag {node.tag!r}, which load_yaml does not read by default: "
+                "pass to_builtins=True to write plain values",
+                stacklevel=2,
+            )
+        super().anchor_node(node)
+
+    def choose_scalar_style(self) -> Any:
+        # PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
+        if any(mark in self.event.value for mark in "\x85\u2028\u2029"):
+            return '"'
+        return super().choose_scalar_style()
+
+
+def _represent_plainly(dumper: yaml.Dumper, value: Any) -> yaml.Node:
+    dumper.alias_key = None
+    return dumper.represent_data(core.as_builtin(value))
+
+
+def _represent_path(dumper: yaml.Dumper, path: PurePath) -> yaml.Node:
+    # Python versions differ in the module and the arguments that they pickle a path with.
+    name = next(cls.__name__ for cls in type(path).__mro__ if cls.__module__.startswith("pathlib"))
+    return dumper.represent_sequence(f"{APPLY}pathlib.{name}", [str(path)], flow_style=True)
