@@ -1,4 +1,40 @@
-from . import mask as mask, new as new, padding as padding
+from . import (
+    activation as activation,
+    checksum as checksum,
+    cropping as cropping,
+    indices as indices,
+    make as make,
+    mask as mask,
+    multiclass as multiclass,
+    multilabel as multilabel,
+    new as new,
+    others as others,
+    padding as padding,
+    powerset as powerset,
+    predicate as predicate,
+    segments as segments,
+    transform as transform,
+)
+from .activation import log_softmax_multidim as log_softmax_multidim, softmax_multidim as softmax_multidim
+from .checksum import checksum_any as checksum_any, checksum_object as checksum_object
+from .cropping import crop_dim as crop_dim, crop_dims as crop_dims
+from .indices import (
+    get_inverse_perm as get_inverse_perm,
+    get_perm_indices as get_perm_indices,
+    insert_at_indices as insert_at_indices,
+    randperm_diff as randperm_diff,
+    remove_at_indices as remove_at_indices,
+)
+from .make import (
+    as_device as as_device,
+    as_dtype as as_dtype,
+    as_generator as as_generator,
+    get_default_device as get_default_device,
+    get_default_dtype as get_default_dtype,
+    get_default_generator as get_default_generator,
+    set_default_dtype as set_default_dtype,
+    set_default_generator as set_default_generator,
+)
 from .mask import (
     generate_square_subsequent_mask as generate_square_subsequent_mask,
     lengths_to_non_pad_mask as lengths_to_non_pad_mask,
@@ -20,6 +56,34 @@ from .mask import (
     tensor_to_tensors_list as tensor_to_tensors_list,
     tensors_list_to_lengths as tensors_list_to_lengths,
 )
+from .multiclass import (
+    index_to_name as index_to_name,
+    index_to_onehot as index_to_onehot,
+    name_to_index as name_to_index,
+    name_to_onehot as name_to_onehot,
+    one_hot as one_hot,
+    onehot_to_index as onehot_to_index,
+    onehot_to_name as onehot_to_name,
+    probs_to_index as probs_to_index,
+    probs_to_name as probs_to_name,
+    probs_to_onehot as probs_to_onehot,
+)
+from .multilabel import (
+    indices_to_multihot as indices_to_multihot,
+    indices_to_multinames as indices_to_multinames,
+    multi_indices_to_multihot as multi_indices_to_multihot,
+    multi_indices_to_multinames as multi_indices_to_multinames,
+    multihot_to_indices as multihot_to_indices,
+    multihot_to_multi_indices as multihot_to_multi_indices,
+    multihot_to_multinames as multihot_to_multinames,
+    multinames_to_indices as multinames_to_indices,
+    multinames_to_multi_indices as multinames_to_multi_indices,
+    multinames_to_multihot as multinames_to_multihot,
+    probs_to_indices as probs_to_indices,
+    probs_to_multi_indices as probs_to_multi_indices,
+    probs_to_multihot as probs_to_multihot,
+    probs_to_multinames as probs_to_multinames,
+)
 from .new import (
     arange as arange,
     empty as empty,
@@ -31,12 +95,91 @@ from .new import (
     randperm as randperm,
     zeros as zeros,
 )
+from .others import (
+    average_power as average_power,
+    cat as cat,
+    concat as concat,
+    count_parameters as count_parameters,
+    deep_equal as deep_equal,
+    equal as equal,
+    find as find,
+    get_ndim as get_ndim,
+    get_shape as get_shape,
+    initial_seed as initial_seed,
+    manual_seed as manual_seed,
+    matmul as matmul,
+    mse as mse,
+    ndim as ndim,
+    nelement as nelement,
+    no_grad as no_grad,
+    prod as prod,
+    ranks as ranks,
+    rmse as rmse,
+    seed as seed,
+    shape as shape,
+    split as split,
+    stack as stack,
+    where as where,
+)
 from .padding import (
     cat_padded_batch as cat_padded_batch,
     collate_tensors as collate_tensors,
     pad_and_stack_rec as pad_and_stack_rec,
     pad_dim as pad_dim,
     pad_dims as pad_dims,
+)
+from .powerset import (
+    build_powerset_mapping as build_powerset_mapping,
+    get_num_powerset_classes as get_num_powerset_classes,
+    multilabel_to_powerset as multilabel_to_powerset,
+    powerset_to_multilabel as powerset_to_multilabel,
+)
+from .predicate import (
+    all_eq as all_eq,
+    all_ne as all_ne,
+    is_complex as is_complex,
+    is_convertible_to_tensor as is_convertible_to_tensor,
+    is_floating_point as is_floating_point,
+    is_full as is_full,
+    is_sorted as is_sorted,
+    is_stackable as is_stackable,
+    is_tensor as is_tensor,
+    is_unique as is_unique,
+)
+from .segments import (
+    activity_to_segments as activity_to_segments,
+    activity_to_segments_list as activity_to_segments_list,
+    segments_list_to_activity as segments_list_to_activity,
+    segments_to_activity as segments_to_activity,
+    segments_to_segments_list as segments_to_segments_list,
+)
+from .transform import (
+    as_tensor as as_tensor,
+    flatten as flatten,
+    identity as identity,
+    move_to as move_to,
+    move_to_rec as move_to_rec,
+    pad_and_crop_dim as pad_and_crop_dim,
+    recursive_to as recursive_to,
+    repeat_interleave_nd as repeat_interleave_nd,
+    resample_nearest_freqs as resample_nearest_freqs,
+    resample_nearest_rates as resample_nearest_rates,
+    resample_nearest_steps as resample_nearest_steps,
+    shuffled as shuffled,
+    squeeze as squeeze,
+    squeeze_ as squeeze_,
+    squeeze_copy as squeeze_copy,
+    to_item as to_item,
+    to_tensor as to_tensor,
+    top_k as top_k,
+    top_p as top_p,
+    topk as topk,
+    transform_drop as transform_drop,
+    unsqueeze as unsqueeze,
+    unsqueeze_ as unsqueeze_,
+    unsqueeze_copy as unsqueeze_copy,
+    view_as_complex as view_as_complex,
+    view_as_real as view_as_real,
 )
 
 def __getattr__(name: str): ...  # type: ignore[no-untyped-def]

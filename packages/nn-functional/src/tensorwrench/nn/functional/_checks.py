@@ -1,16 +1,16 @@
 """Checks of arguments, and checks of tensor values that neither wait for a GPU nor break `torch.compile`."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
 
-T = TypeVar("T")
+from ...core._nesting import MAX_DEPTH
 
-MAX_DEPTH = 64
+T = TypeVar("T")
 
 
 def is_readable(x: Tensor) -> bool:
@@ -23,10 +23,10 @@ def is_readable(x: Tensor) -> bool:
     )
 
 
-def check_values(ok: Tensor, message: str, values: Tensor | None = None) -> None:
+def check_values(ok: Tensor, message: str, values: Tensor | None = None, error: type[Exception] = ValueError) -> None:
     """Fail unless all of `ok` is true.
 
-    On the CPU this raises `ValueError`, quoting the first offender in `values`. On an accelerator and in
+    On the CPU this raises `error`, quoting the first offender in `values`. On an accelerator and in
     compiled code it queues an assertion, which fails with the same message when it runs.
     """
     if not torch.compiler.is_compiling():
@@ -35,10 +35,10 @@ def check_values(ok: Tensor, message: str, values: Tensor | None = None) -> None
     if not is_readable(ok):
         torch._assert_async(ok.all(), message)
     elif not ok.all():
-        raise ValueError(message if values is None else f"{message}, got {values.expand_as(ok)[~ok][0].item()}")
+        raise error(message if values is None else f"{message}, got {values.expand_as(ok)[~ok][0].item()}")
 
 
-def check_between(values: Tensor, low: int, high: int, message: str) -> None:
+def check_between(values: Tensor, low: int, high: int, message: str, *, quote: bool = True) -> None:
     """Fail, as `check_values` does, unless `low <= values <= high`."""
     if values.numel() == 0:
         return
@@ -46,7 +46,7 @@ def check_between(values: Tensor, low: int, high: int, message: str) -> None:
         least, greatest = torch.aminmax(values)
         if low <= least.item() and greatest.item() <= high:
             return
-    check_values((values >= low) & (values <= high), message, values)
+    check_values((values >= low) & (values <= high), message, values if quote else None)
 
 
 def check_tensor(x: object, name: str) -> None:
@@ -103,11 +103,3 @@ def one_each(values: T | Iterable[T], count: int, name: str) -> list[T]:
     if len(listed) != count:
         raise ValueError(f"{name} must hold {count} values, one for each dimension, got {listed}")
     return listed
-
-
-def map_nested(function: Callable[[Any], Any], x: Any, name: str, depth: int = 0) -> Any:
-    """Apply `function` to whatever is not a list or tuple in `x`, and return nested lists."""
-    if not isinstance(x, (list, tuple)):
-        return function(x)
-    check_depth(depth, name)
-    return [map_nested(function, item, name, depth + 1) for item in x]

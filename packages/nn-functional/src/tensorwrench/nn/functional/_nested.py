@@ -24,8 +24,9 @@ class Nested:
     only tensors, lists of trees, and tuples of Python numbers.
     """
 
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: Any, name: str, *, sets: bool = False) -> None:
         self.name = name
+        self.refused = (str, bytes, Mapping) if sets else (str, bytes, Mapping, Set)
         self.kinds: set[type] = set()
         self.dtypes: set[torch.dtype] = set()
         self.dtypes_of_empty: set[torch.dtype] = set()
@@ -60,13 +61,21 @@ class Nested:
             return self._scan_other(node, depth)
         kinds = set(map(type, node))
         if kinds <= _PLAIN:
-            self.kinds |= kinds
-            if kinds:
-                self.ranks.add(depth + 1)
-            self.least_rank = max(self.least_rank, depth + 1)
+            self._note_numbers(kinds, depth + 1)
             return tuple(node)
+        if kinds <= {list, tuple} and not torch.compiler.is_compiling():
+            kinds = set(map(type, chain.from_iterable(node)))
+            if kinds <= _PLAIN:
+                self._note_numbers(kinds, depth + 2)
+                return list(map(tuple, node))
         check_depth(depth, self.name)
         return [self._scan(item, depth + 1) for item in node]
+
+    def _note_numbers(self, kinds: set[type], depth: int) -> None:
+        self.kinds |= kinds
+        self.least_rank = max(self.least_rank, depth)
+        if kinds:
+            self.ranks.add(depth)
 
     def _scan_other(self, node: Any, depth: int) -> Any:
         if isinstance(node, (np.ndarray, np.number, np.bool_)):
@@ -76,7 +85,7 @@ class Nested:
                 self.kinds.add(kind)
                 self.ranks.add(depth)
                 return kind(node)
-        if isinstance(node, Iterable) and not isinstance(node, (str, bytes, Mapping, Set)):
+        if isinstance(node, Iterable) and not isinstance(node, self.refused):
             return self._scan(list(node), depth)
         raise TypeError(f"{self.name} must hold numbers, tensors, arrays or sequences of them, got {node!r}")
 
@@ -137,7 +146,7 @@ class Stacker:
         values = self._flat(chain.from_iterable(rows), total)
         if total == width * len(rows):
             return values.view(len(rows), width)
-        canvas = self._canvas((len(rows), width), [(length,) for length in lengths.tolist()])
+        canvas = self._canvas((len(rows), width), [(int(lengths.min()),), (width,)])
         shifts = np.arange(len(rows)) * width - (lengths.cumsum() - lengths)
         if self.align != "left":
             shifts += [int(draw_offset(width - size, str(self.align), self.generator)) for size in lengths.tolist()]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ._checks import as_dim, check_between
 from ._dtypes import is_exact
+from ._rows import nest
 
 
 def split_by_lengths(x: Tensor, lengths: Tensor | Sequence[Any], dim: int) -> list[Any]:
@@ -51,11 +52,3 @@ def split_by_mask(x: Tensor, mask: Tensor, dim: int) -> list[Any]:
     return nest(
         list(kept.split(mask.sum(-1).flatten().tolist(), inner)) if 0 not in batch[:levels] else [], batch[:levels]
     )
-
-
-def nest(items: list[Any], shape: Sequence[int]) -> list[Any]:
-    """Arrange `prod(shape)` items as nested lists of that shape, which has at least one dimension."""
-    for level in range(len(shape) - 1, 0, -1):
-        size = shape[level]
-        items = [items[row * size : (row + 1) * size] for row in range(torch.Size(shape[:level]).numel())]
-    return items

@@ -1,0 +1,133 @@
+"""Containers that are `EModule`s."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from torch.nn import Module, ModuleDict as ModuleDict, ModuleList as ModuleList, Sequential as Sequential
+
+from ._settings import describe
+from .module import DeviceDetectMode, EModule as EModule, In, Out
+
+
+class ESequential(EModule[In, Out], Sequential):
+    """A `Sequential` whose first stage takes any arguments.
+
+    With `unpack_tuple` or `unpack_dict`, a tuple, or a dict with string keys, is spread into a stage's arguments.
+
+    >>> from torch import nn
+    >>> ESequential(nn.Linear(2, 3), nn.ReLU()).config
+    {'0.in_features': 2, '0.out_features': 3, '1.inplace': False}
+    """
+
+    def __init__(
+        self,
+        *args: Module | Mapping[str, Module],
+        unpack_tuple: bool = False,
+        unpack_dict: bool = False,
+        strict_load: bool = False,
+        config_to_extra_repr: bool = False,
+        device_detect_mode: DeviceDetectMode = "first_param",
+    ) -> None:
+        super().__init__(
+            strict_load=strict_load, config_to_extra_repr=config_to_extra_repr, device_detect_mode=device_detect_mode
+        )
+        self._unpack_tuple = unpack_tuple
+        self._unpack_dict = unpack_dict
+        stages: Any = args[0].items() if len(args) == 1 and isinstance(args[0], Mapping) else enumerate(args)
+        for name, stage in stages:
+            self.add_module(str(name), stage)
+
+    @property
+    def unpack_tuple(self) -> bool:
+        """Whether a tuple is spread into positional arguments."""
+        return self._unpack_tuple
+
+    @property
+    def unpack_dict(self) -> bool:
+        """Whether a dict with string keys is spread into keyword arguments."""
+        return self._unpack_dict
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        for stage in self:
+            if len(args) == 1 and not kwargs:
+                x = args[0]
+                if self._unpack_tuple and isinstance(x, tuple):
+                    args = x
+                elif self._unpack_dict and isinstance(x, dict) and all(isinstance(key, str) for key in x):
+                    args, kwargs = (), x
+            args, kwargs = (stage(*args, **kwargs),), {}
+        if len(args) != 1 or kwargs:
+            raise TypeError(f"an empty ESequential takes one positional argument, got {len(args)} and {list(kwargs)}")
+        return args[0]
+
+    def __getitem__(self, idx: int | slice) -> Any:
+        part = super().__getitem__(idx)
+        if isinstance(idx, slice) and isinstance(part, ESequential):
+            part._unpack_tuple, part._unpack_dict = self._unpack_tuple, self._unpack_dict
+        return part
+
+
+class EModuleList(EModule[In, list[Out]], ModuleList):
+    """A `ModuleList` whose call gives every child the same arguments, and returns a list."""
+
+    def __init__(
+        self,
+        modules: Iterable[Module] | None = None,
+        *,
+        strict_load: bool = False,
+        config_to_extra_repr: bool = False,
+        device_detect_mode: DeviceDetectMode = "first_param",
+    ) -> None:
+        super().__init__(
+            strict_load=strict_load, config_to_extra_repr=config_to_extra_repr, device_detect_mode=device_detect_mode
+        )
+        self.extend(() if modules is None else modules)
+
+    def forward(self, *args: Any, **kwargs: Any) -> list[Out]:
+        return [child(*args, **kwargs) for child in self]
+
+
+class EModuleDict(EModule[In, dict[str, Out]], ModuleDict):
+    """A `ModuleDict` whose call gives every child the same arguments, and returns a dict."""
+
+    def __init__(
+        self,
+        modules: Mapping[str, Module] | None = None,
+        *,
+        strict_load: bool = False,
+        config_to_extra_repr: bool = False,
+        device_detect_mode: DeviceDetectMode = "first_param",
+    ) -> None:
+        super().__init__(
+            strict_load=strict_load, config_to_extra_repr=config_to_extra_repr, device_detect_mode=device_detect_mode
+        )
+        self.update({} if modules is None else modules)
+
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Out]:
+        return {name: child(*args, **kwargs) for name, child in self.items()}
+
+
+class EModulePartial(EModule[In, Out]):
+    """A function as a module. It is called with the input, then the stored arguments; keywords of the call win.
+
+    >>> EModulePartial(round, ndigits=1)(0.25, ndigits=2)
+    0.25
+    """
+
+    def __init__(self, fn: Callable[..., Out], *args: Any, **kwargs: Any) -> None:
+        if not callable(fn):
+            raise TypeError(f"fn must be callable, got {fn!r}")
+        super().__init__()
+        self.fn = fn
+        self.args = args
+        self.kwargs = kwargs
+
+    def forward(self, x: In, **kwargs: Any) -> Out:
+        return self.fn(x, *self.args, **{**self.kwargs, **kwargs})
+
+    def extra_repr(self) -> str:
+        positional = self.args if isinstance(self.fn, Module) else (self.fn, *self.args)
+        return ", ".join([*map(describe, positional), *(f"{k}={describe(v)}" for k, v in self.kwargs.items())])
+
+
+ModulePartial = EModulePartial
