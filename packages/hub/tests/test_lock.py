@@ -56,6 +56,12 @@ def test_turns_never_overlap_although_the_lock_file_is_deleted(tmp_path):
     assert (most, names_in(tmp_path)) == ([1] * 90, [])
 
 
+def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # Permissions do not stop root.
+    with pytest.raises(PermissionError, match=f"{tmp_path}, which is read-only"), take_turn(tmp_path / ".m"):
+        pass
+
+
 def test_what_a_dead_holder_left_is_neither_heard_nor_kept(tmp_path):
     (tmp_path / ".m.lock").touch()
     (tmp_path / ".m.wait").write_bytes(b"old news\0")

@@ -36,6 +36,11 @@ def test_a_cut_checkpoint_with_no_length_is_an_error_without_a_hash(server, tmp_
     assert names_in(tmp_path) == []
 
 
+def test_a_cut_that_only_the_hash_shows_is_tried_again(server, tmp_path):
+    server.always(framing="close").then(cut=1000)
+    assert download_file(server.url, tmp_path, hash_prefix=sha256(DATA)).read_bytes() == DATA
+
+
 def test_no_length_and_no_hash_is_logged(server, tmp_path, caplog):
     download_file(server.always(framing="close").url, tmp_path)
     assert "no length and no hash" in caplog.text

@@ -47,9 +47,10 @@ def fetch(
         try:
             return attempt()
         except IntegrityError:
-            if not transfer.resumed:
+            # One whole answer of a known length would only be as bad again.
+            if not (transfer.resumed or (options.retries and not transfer.delimited)):
                 raise
-        _log.warning("%s: the resumed download is damaged; starting over", shown(url))
+        _log.warning("%s: the download is damaged, perhaps by a cut; starting over", shown(url))
         return attempt()
     except DownloadError as error:
         raise DownloadError(f"cannot download {shown(url)}: {error}", error.status) from error.__cause__

@@ -30,7 +30,7 @@ def loader(
             chosen = serialization.load_torch
         if callable(chosen):
             return chosen(path, **keywords, **({} if target is None else {"map_location": target}))
-        content = serialization.load_from(path, saving_backend=chosen, **keywords)
+        content = LOAD_FNS[chosen](path, **keywords)
         return content if target is None else _moved(content, target)
 
     return load

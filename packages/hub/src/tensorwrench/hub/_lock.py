@@ -28,6 +28,8 @@ def take_turn(stem: Path) -> Iterator[Turn]:
     ticket, which the holder deletes after the lock file. Whoever gets the lock with a deleted ticket queues again.
     """
     lock_path, ticket_path = Path(f"{stem}.lock"), Path(f"{stem}.wait")
+    if not os.access(stem.parent, os.W_OK):
+        raise PermissionError(f"cannot download to or delete from {stem.parent}, which is read-only")
     lock = filelock.FileLock(lock_path)
     turn = Turn()
     while True:
