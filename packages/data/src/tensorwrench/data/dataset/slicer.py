@@ -10,6 +10,7 @@ from torch.utils.data import Dataset
 
 from .._checks import as_array
 from .._indexing import as_position, as_positions, is_single
+from .wrapper import SizedDatasetLike, Wrapper
 
 T = TypeVar("T")
 MultiIndexer = Iterable[bool] | Iterable[int] | slice | torch.Tensor | np.ndarray | None
@@ -51,7 +52,7 @@ class DatasetSlicer(Dataset[T], ABC):
         """Return one item. It also gets, unchanged, each kind of index whose support is turned off."""
 
     def __getitem__(self, index: Any) -> Any:
-        index, *args = index if isinstance(index, tuple) and index else (index,)
+        index, *args = index if isinstance(index, tuple) and len(index) > 1 else (index,)
         if is_single(index):
             return self.get_item(as_position(index, len(self)), *args)
         get: Callable[..., Any]
@@ -90,3 +91,36 @@ class DatasetSlicer(Dataset[T], ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(length={len(self)})"
+
+
+class DatasetSlicerWrapper(DatasetSlicer[T], Wrapper[T]):
+    """Give any sized dataset the indexing of `DatasetSlicer`.
+
+    Example:
+        >>> DatasetSlicerWrapper("abc")[[True, False, True]]
+        ['a', 'c']
+    """
+
+    def __init__(
+        self,
+        dataset: SizedDatasetLike[T],
+        *,
+        add_slice_support: bool = True,
+        add_indices_support: bool = True,
+        add_mask_support: bool = True,
+        add_none_support: bool = True,
+    ) -> None:
+        DatasetSlicer.__init__(
+            self,
+            add_slice_support=add_slice_support,
+            add_indices_support=add_indices_support,
+            add_mask_support=add_mask_support,
+            add_none_support=add_none_support,
+        )
+        Wrapper.__init__(self, dataset)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def get_item(self, idx: Any, *args: Any) -> Any:  # type: ignore[override]
+        return self.dataset[(idx, *args) if args else idx]

@@ -9,6 +9,7 @@ from typing import Any, Self, get_args
 import numpy as np
 import torch
 
+from ...core import identity
 from ...core.paths import PathLike, as_path
 from .._checks import check_choice
 from .._indexing import IndexLike, as_position, as_positions, is_single
@@ -52,7 +53,7 @@ class HDFDataset(DatasetSlicer[Any]):
         self,
         hdf_fpath: PathLike | Iterable[PathLike],
         *,
-        transform: Callable[[Any], Any] | None = None,
+        transform: Callable[[Any], Any] | None = identity,
         keep_padding: Iterable[str] = (),
         return_added_columns: bool = False,
         open_hdf: bool = True,
@@ -139,7 +140,7 @@ class HDFDataset(DatasetSlicer[Any]):
             columns = self._columns
         else:
             columns = {name: table.column(name) for name in ([column] if isinstance(column, str) else column)}
-        transform = self._transform if column is None and not raw else None
+        transform = self._transform if column is None and not raw and self._transform is not identity else None
         if type(index) is int or is_single(index):
             shard, row = table.locate(as_position(index, table.length))
             values = {name: each.get(shard, row, raw) for name, each in columns.items()}

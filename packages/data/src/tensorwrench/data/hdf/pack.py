@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 import h5py
 from tqdm.auto import tqdm
 
+from ...core import identity
 from ...core.paths import PathLike, as_path
 from .._checks import check_choice, check_int
 from ._fields import Field, add_to_fields
@@ -28,7 +29,7 @@ from .dataset import HDFDataset
 def pack_to_hdf(
     dataset: Any,
     hdf_fpath: PathLike,
-    pre_transform: Callable[[Any], Any] | None = None,
+    pre_transform: Callable[[Any], Any] | None = identity,
     *,
     batch_size: int = 32,
     num_workers: int | Literal["auto"] = "auto",
@@ -168,7 +169,6 @@ def _info_of(dataset: Any) -> Any:
 
 
 def _dotted_name(function: Callable[[Any], Any] | None) -> str:
-    if function is None:
-        return "None"
+    function = identity if function is None else function
     named: Any = function if hasattr(function, "__qualname__") else type(function)
     return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}"

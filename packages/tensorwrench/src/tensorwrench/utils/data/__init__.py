@@ -1,0 +1,5 @@
+"""Everything in `data`, under torchwrench's import path."""
+
+from ...core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,0 +1,5 @@
+"""torchwrench's import path for `data.dataset`."""
+
+from ....core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

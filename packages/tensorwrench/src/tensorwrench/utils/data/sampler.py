@@ -1,0 +1,7 @@
+"""torchwrench's import path for `data.sampler`."""
+
+from ...data.sampler import (
+    BalancedSampler as BalancedSampler,
+    SubsetCycleSampler as SubsetCycleSampler,
+    SubsetSampler as SubsetSampler,
+)
