@@ -7,9 +7,10 @@ import math
 import re
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
+from io import IOBase
 from pathlib import PurePath
 from types import NoneType, SimpleNamespace
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 import torch
@@ -103,7 +104,7 @@ def _convert_other(x: Any, trail: Trail) -> Any:
         return _convert_items(items, trail)
     if isinstance(x, set | frozenset):
         return _sorted([_convert(item, trail) for item in x])
-    if isinstance(x, Iterable) and not isinstance(x, type):
+    if isinstance(x, Iterable) and not isinstance(x, type | IOBase) and get_origin(x) is None:
         return _convert(list(x), trail)
     raise TypeError(f"as_builtin cannot convert a value of type {type(x).__name__}: {x!r:.80}")
 

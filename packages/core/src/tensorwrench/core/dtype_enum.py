@@ -67,6 +67,11 @@ class DTypeEnum(StrEnum):
         return cls.__members__.get(name)
 
     @property
+    def value(self) -> str:
+        """The canonical name."""
+        return self._value_
+
+    @property
     def dtype(self) -> torch.dtype:
         """The torch dtype."""
         return TORCH_DTYPES[self._value_]
@@ -99,8 +104,7 @@ class DTypeEnum(StrEnum):
         """Return the complex dtype whose parts have this dtype."""
         if not (self.is_floating_point or self.is_complex):
             raise ValueError(f"dtype {self} has no complex counterpart")
-        # For bfloat16, torch's answer depends on its version.
-        return self.from_dtype(torch.promote_types(self.dtype, torch.complex32) if self != "bfloat16" else torch.cfloat)
+        return self.from_dtype(self.dtype.to_complex())
 
     def __eq__(self, other: object) -> builtins.bool:
         if isinstance(other, str):

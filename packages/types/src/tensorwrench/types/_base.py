@@ -1,6 +1,8 @@
 """How typed tensor classes answer `isinstance`, and what calling one does."""
 
+import sys
 from numbers import Integral
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -30,7 +32,26 @@ class TypedTensorMeta(_TensorMeta):
         return (rank is None or instance.ndim == rank) and (family is None or instance.dtype in family.dtypes)
 
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return issubclass(subclass, Tensor) if cls is TTensor else super().__subclasscheck__(subclass)
+        if cls is TTensor:
+            return issubclass(subclass, Tensor)
+        if (traced := _traced_tensor(sys._getframe(1))) is not None:
+            return cls._rank in (None, traced.ndim) and (cls._family is None or traced.dtype in cls._family.dtypes)
+        return super().__subclasscheck__(subclass)
+
+
+def _traced_tensor(caller: FrameType) -> Any:
+    """Return the tensor that torch.compile is testing, if that is who calls.
+
+    torch.compile answers `isinstance(tensor, cls)` with `issubclass(type(tensor), cls)`, which would silently be False
+    for every class here. It has no hook for this, so the tensor is taken from its frame. It guards on rank and dtype,
+    so the answer holds for as long as the compiled code is used.
+    """
+    if caller.f_code.co_name != "check_type" or not caller.f_globals["__name__"].startswith("torch._dynamo."):
+        return None
+    traced = caller.f_locals.get("arg")
+    if getattr(traced, "ndim", None) is None or getattr(traced, "dtype", None) is None:
+        raise RuntimeError("torch.compile cannot trace isinstance with a typed tensor class here: test ndim and dtype")
+    return traced
 
 
 class TTensor(Tensor, metaclass=TypedTensorMeta):

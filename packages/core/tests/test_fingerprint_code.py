@@ -1,0 +1,115 @@
+import functools
+import operator
+import sys
+import types
+
+import numpy as np
+import pytest
+import torch
+
+from tensorwrench.core import fingerprint
+
+from .helpers import Config
+
+
+def define(source, **variables):
+    """Return the `f` that `source` defines in a script of its own."""
+    namespace = {"__name__": "script", **variables}
+    exec(source, namespace)
+    return namespace["f"]
+
+
+def closure(value):
+    return lambda x: x * value
+
+
+@pytest.mark.parametrize(
+    ("template", "a", "b"),
+    [
+        ("f = lambda x: x + {}", "1", "2"),
+        ("f = lambda x: x + {}", "1", "1.0"),
+        ("f = lambda x: x {} 1", "+", "-"),
+        ("f = lambda x: x.{}()", "sin", "cos"),
+        ("f = lambda x={}: x", "1", "2"),
+        ("f = lambda *, x={}: x", "1", "2"),
+        ("f = lambda {}: a - b", "a, b", "b, a"),
+        ("f = lambda x: [i + {} for i in x]", "1", "2"),
+        ("SCALE = {}\nf = lambda x: [i * SCALE for i in x]", "1", "2"),
+        ("CONFIG = dict(lr={})\nf = lambda: CONFIG['lr']", "1", "2"),
+        ("def helper(): return {}\ndef f(): return helper()", "1", "2"),
+        ("def f(n): return n and g(n - 1)\ndef g(n): return f(n) + {}", "1", "2"),
+        ("TABLE = []\ndef f(): return TABLE[{}]\nTABLE.append(f)", "0", "-1"),
+        ("from math import {} as g\nf = lambda x: g(x)", "sin", "cos"),
+        ("import torch\n@torch.no_grad()\ndef f(): return {}", "1", "2"),
+        ("import functools\n@functools.cache\ndef f(): return {}", "1", "2"),
+        ("class A:\n  def m(self): return {}\nf = A().m", "1", "2"),
+        ("def make(k):\n  class A:\n    def __call__(self): return k\n  return A()\nf = make({})", "1", "2"),
+        ("def f(): return f.scale\nf.scale = {}", "1", "2"),
+    ],
+)
+def test_functions_count_by_what_they_do(template, a, b):
+    first, same, other = (fingerprint(define(template.format(part))) for part in (a, a, b))
+    assert first == same != other
+
+
+@pytest.mark.parametrize("wrap", [closure, lambda v: functools.partial(operator.mul, v), lambda v: Config(v).method])
+def test_captured_values_count(wrap):
+    first, same, other = (fingerprint(wrap(torch.tensor(v))) for v in (1, 1, 2))
+    assert first == same != other
+
+
+def test_variables_of_the_users_other_modules_count():
+    def build(rate):
+        settings = types.ModuleType("settings")
+        settings.RATE, settings.unused = rate, object()
+        return fingerprint(define("f = lambda: settings.RATE", settings=settings))
+
+    assert build(1) == build(1) != build(2)
+
+
+def test_position_comments_and_unread_globals_do_not_count():
+    assert fingerprint(define("f = lambda x: x + 1")) == fingerprint(define("x = 3\n\nf = lambda x: x+1  # Note."))
+
+
+def test_running_a_function_does_not_change_its_digest():
+    function = closure(2)
+    before = fingerprint(function)
+    assert sum(map(function, range(1000))) == 999_000
+    assert fingerprint(function) == before
+
+
+def test_library_callables_are_told_apart():
+    relu = torch.nn.functional.relu
+    callables = [len, sum, np.add, np.sum, np.mean, torch.relu, torch.tanh, relu, torch.nn.ReLU, torch.nn.ReLU()]
+    callables += [str.lower, str.upper, "a".join, "b".join, torch.Tensor.sum, operator.itemgetter(0)]
+    callables += [torch.nn.functional.max_pool1d, torch.nn.functional.max_pool2d, fingerprint]
+    assert len(set(map(fingerprint, callables))) == len(callables)
+
+
+def test_an_object_may_hold_its_own_method():
+    def build(value):
+        config = Config(value)
+        config.b = config.method
+        return fingerprint(config)
+
+    assert build(1) == build(1) != build(2)
+
+
+def test_the_order_of_functions_in_a_dict_does_not_count():
+    shared = closure(1)
+    assert fingerprint({"a": shared, "b": closure(shared)}) == fingerprint({"b": closure(shared), "a": shared})
+
+
+def test_functions_that_call_each_other_many_times_are_read_once():
+    chain = "".join(f"def g{i}(): return g{i + 1}() + g{i + 2}()\n" for i in range(40))
+    assert fingerprint(define(f"{chain}f = g0", g41=1)) != fingerprint(define(f"{chain}f = g0", g41=2))
+
+
+def test_an_unreadable_global_counts_by_its_class():
+    source = "f = lambda: print(file=log)"
+    assert fingerprint(define(source, log=sys.__stdout__)) == fingerprint(define(source, log=sys.__stderr__))
+
+
+def test_an_unreadable_captured_value_is_refused():
+    with pytest.raises(TypeError, match="generator"):
+        fingerprint(closure(i for i in [1]))

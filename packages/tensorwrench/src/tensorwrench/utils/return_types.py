@@ -1,0 +1,6 @@
+"""The named tuples that functions return, under a path kept for code written against torchwrench."""
+
+from torch.return_types import max as max, min as min, sort as sort, topk as topk
+
+from ..core.shapes import ndim as ndim, shape as shape
+from ..nn.functional._return_types import top_p as top_p
