@@ -1,0 +1,126 @@
+// Moves frames between a tensor of any strides and a tile.
+//
+// A tile is a set of columns. A column holds one vector for each frame, and a vector's lanes are neighbouring channels.
+// So the arithmetic is the same for every layout and dtype.
+#pragma once
+
+#include <algorithm>
+
+#include "common/cpu/simd.h"
+#include "problem.h"
+
+namespace tw::TW_ISA {
+
+template <typename S>
+TW_INLINE void transpose(Vec<S> (&v)[kLanes<S>]) {
+  constexpr int lanes = kLanes<S>;
+#ifdef __AVX2__
+  if constexpr (lanes == 8) {
+    __m256 pairs[8], quads[8];
+    for (int i = 0; i < 8; i += 2) {
+      pairs[i] = _mm256_shuffle_ps(v[i], v[i + 1], 0x44);
+      pairs[i + 1] = _mm256_shuffle_ps(v[i], v[i + 1], 0xee);
+    }
+    for (int i = 0; i < 8; i += 2) {
+      const int from = i / 4 * 4 + i / 2 % 2;
+      quads[i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x88);
+      quads[i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xdd);
+    }
+    for (int i = 0; i < 4; ++i) {
+      v[i] = _mm256_insertf128_ps(quads[i], _mm256_castps256_ps128(quads[i + 4]), 1);
+      v[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+    return;
+  }
+#endif
+  Vec<S> old[lanes];
+  for (int i = 0; i < lanes; ++i) old[i] = v[i];
+  for (int i = 0; i < lanes; ++i) {
+    Vec<S> row{};
+    for (int j = 0; j < lanes; ++j) row[j] = old[j][i];
+    v[i] = row;
+  }
+}
+
+// Some channels and frames of one batch row.
+template <typename T>
+struct Patch {
+  T* data;
+  int64_t channel_stride, frame_stride, channels, frames;
+
+  Patch(const View& view, int64_t b, int64_t c, int64_t t, int64_t channels, int64_t frames)
+      : data(view.at<T>(b, c, t)),
+        channel_stride(view.channel),
+        frame_stride(view.frame),
+        channels(channels),
+        frames(frames) {}
+};
+
+// Copies a patch into columns that lie `pitch` apart, or with `Out` back. Lanes past the last channel become zero.
+template <bool Out, typename T, typename S = Accumulator<T>>
+void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch) {
+  constexpr int lanes = kLanes<S>;
+  const auto [data, channel_stride, frame_stride, channels, frames] = patch;
+  int64_t whole = channels / lanes;
+  if (channel_stride == 1) {
+    // Two frames at a time fill a cache line of the tile.
+    for (int64_t t = 0; t < frames; t += 2) {
+      const int64_t u = std::min(t + 1, frames - 1);
+      T *first = data + t * frame_stride, *second = data + u * frame_stride;
+      for (int64_t column = 0; column < whole; ++column) {
+        if constexpr (Out) {
+          store(first + column * lanes, tile[column * pitch + t]);
+          store(second + column * lanes, tile[column * pitch + u]);
+        } else {
+          tile[column * pitch + t] = load(first + column * lanes);
+          tile[column * pitch + u] = load(second + column * lanes);
+        }
+      }
+    }
+  } else if (frame_stride == 1 && frames >= lanes) {
+    for (int64_t column = 0; column < whole; ++column) {
+      for (int64_t next = 0; next < frames; next += lanes) {
+        const int64_t t = std::min(next, frames - lanes);  // The last square overlaps the one before.
+        T* corner = data + column * lanes * channel_stride + t;
+        Vec<S>* vectors = tile + column * pitch + t;
+        Vec<S> square[lanes];
+#pragma GCC unroll 8
+        for (int i = 0; i < lanes; ++i) square[i] = Out ? vectors[i] : load(corner + i * channel_stride);
+        transpose<S>(square);
+#pragma GCC unroll 8
+        for (int i = 0; i < lanes; ++i) {
+          if constexpr (Out) {
+            store(corner + i * channel_stride, square[i]);
+          } else {
+            vectors[i] = square[i];
+          }
+        }
+      }
+    }
+  } else if (!Out && channel_stride == 0) {
+    for (int64_t t = 0; t < frames; ++t) {
+      const Vec<S> value = broadcast(widen(data[t * frame_stride]));
+      for (int64_t column = 0; column < whole; ++column) tile[column * pitch + t] = value;
+    }
+  } else {
+    whole = 0;
+  }
+  for (int64_t column = whole; column * lanes < channels; ++column) {
+    const int count = static_cast<int>(std::min<int64_t>(lanes, channels - column * lanes));
+    Vec<S>* vectors = tile + column * pitch;
+    if (!Out && count < lanes) std::fill_n(vectors, frames, Vec<S>{});
+    for (int lane = 0; lane < count; ++lane) {
+      T* line = data + (column * lanes + lane) * channel_stride;
+      S* values = reinterpret_cast<S*>(vectors) + lane;
+      for (int64_t t = 0; t < frames; ++t) {
+        if constexpr (Out) {
+          line[t * frame_stride] = narrow<T>(values[t * lanes]);
+        } else {
+          values[t * lanes] = widen(line[t * frame_stride]);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace tw::TW_ISA

@@ -1,0 +1,70 @@
+// The one computation that every kernel performs.
+//
+// With s = source, zero outside its row's frames:
+//   target[t]   = bias + sum over k of tap[k] * s[t + k - padding]
+//   gradient[k] = sum over a head's channels, rows and frames of companion[t] * s[t + k - padding]
+// The forward pass filters x. The backward pass filters dy with reversed taps, which gives dx, and x is its companion.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/context.h"
+#include "common/dtype.h"
+
+namespace tw {
+
+// A tensor with its strides in elements. `data` is null if the call has no such tensor.
+struct View {
+  void* data;
+  int64_t batch, channel, frame;
+
+  template <typename T>
+  TW_HOST_DEVICE T* at(int64_t b, int64_t c, int64_t t) const {
+    return static_cast<T*>(data) + (b * batch + c * channel + t * frame);
+  }
+};
+
+// A contiguous parameter, in the accumulator's type or in x's.
+struct Parameter {
+  void* data;
+  bool wide;
+};
+
+struct Problem {
+  int64_t batch, channels, frames, heads, taps, padding;
+  int64_t target_frames;  // Fewer than `frames` when decoding, which has no lengths and no gradient.
+  bool reversed;          // Whether tap[k] is weight[taps - 1 - k], and likewise the gradient.
+  bool frames_inner;      // Whether the target's neighbours in memory are frames rather than channels.
+  DType dtype;
+  View source, target, companion;
+  Parameter weight, bias, gradient;
+  const int64_t* lengths;
+  void* workspace;
+
+  TW_HOST_DEVICE int64_t head_channels() const { return channels / heads; }
+
+  // Where tap k of a head lies in the weight and its gradient.
+  TW_HOST_DEVICE int64_t tap_index(int64_t head, int64_t k) const {
+    return head * taps + (reversed ? taps - 1 - k : k);
+  }
+
+  TW_HOST_DEVICE int64_t length(int64_t b) const {
+    if (!lengths) return frames;
+    const int64_t value = lengths[b];
+    return value < 0 ? 0 : value < frames ? value : frames;
+  }
+};
+
+// Each backend has the same two functions. The problem is never empty, and only a gradient needs a workspace.
+#define TW_DECLARE_BACKEND(name)                                          \
+  namespace name {                                                        \
+  size_t workspace_bytes(const Problem& problem, const Context& context); \
+  void run(const Problem& problem, const Context& context);               \
+  }
+TW_DECLARE_BACKEND(portable)
+TW_DECLARE_BACKEND(avx2)
+TW_DECLARE_BACKEND(cuda)
+#undef TW_DECLARE_BACKEND
+
+}  // namespace tw

@@ -1,0 +1,95 @@
+"""The layouts, and the checks on arguments."""
+
+import operator
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from ..core._native import DTYPE_CODES
+
+Layout = Literal["BCT", "BTC", "TBC"]
+
+# The values of Layout in csrc/binding.cpp. A layout's name gives its axes: `layout.index("T")`.
+LAYOUTS = {"BCT": 0, "BTC": 1, "TBC": 2}
+HALVES = (torch.float16, torch.bfloat16)
+_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+
+
+def as_integer(name: str, value: Any) -> int:
+    """Return `value` as an int. A symbolic one stays symbolic."""
+    if not isinstance(value, bool):
+        if isinstance(value, int | torch.SymInt):
+            return value  # type: ignore[return-value]
+        if hasattr(value, "__index__"):
+            return operator.index(value)
+    raise TypeError(f"{name} must be an int, got {value!r}")
+
+
+def check_layout(layout: str) -> None:
+    if not isinstance(layout, str) or layout not in LAYOUTS:
+        raise ValueError(f"layout must be 'BCT', 'BTC' or 'TBC', got {layout!r}")
+
+
+def check_padding(padding_l: int, taps: int) -> None:
+    if not 0 <= padding_l < taps:
+        raise ValueError(f"padding_l must be in [0, {taps}) for a kernel size of {taps}, got {padding_l}")
+
+
+def check_tensor(name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, got {type(value).__name__}")
+    if value.layout != torch.strided or value.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, got a {'nested' if value.is_nested else value.layout} one")
+
+
+def check_arguments(
+    x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, padding_l: int, layout: str
+) -> None:
+    """Check everything that is known without reading a tensor's values."""
+    check_layout(layout)
+    shape = x.shape
+    if len(shape) != 3:
+        raise ValueError(f"x must have 3 dimensions ({layout}), got shape {tuple(shape)}")
+    if x.dtype not in DTYPE_CODES:
+        raise TypeError(f"x must be float16, bfloat16, float32 or float64, got {x.dtype}")
+    if weight.dim() != 2 or weight.numel() == 0:
+        raise ValueError(f"weight must have shape (heads, kernel size), both positive, got {tuple(weight.shape)}")
+    heads, taps = weight.shape
+    channels = shape[layout.index("C")]
+    if channels % heads:
+        raise ValueError(
+            f"weight's {heads} heads must divide x's {channels} channels (x has shape {tuple(shape)}, layout {layout})"
+        )
+    check_padding(padding_l, taps)
+    _check_parameter("weight", weight, x)
+    if bias is not None:
+        if bias.shape != (channels,):
+            raise ValueError(f"bias must have shape ({channels},), one value a channel, got {tuple(bias.shape)}")
+        _check_parameter("bias", bias, x)
+    if lengths is not None:
+        batch = shape[layout.index("B")]
+        if lengths.dtype not in _INTEGERS:
+            raise TypeError(f"lengths must hold integers, got {lengths.dtype}")
+        if lengths.shape != (batch,):
+            raise ValueError(
+                f"lengths must have shape ({batch},) for x of shape {tuple(shape)} in layout {layout}, "
+                f"got {tuple(lengths.shape)}"
+            )
+        if not lengths.is_cpu and lengths.device != x.device:
+            raise ValueError(f"lengths must be on the CPU or on x's device, {x.device}, got {lengths.device}")
+
+
+def check_length_values(lengths: Tensor, frames: int) -> None:
+    """Check lengths that lie on the CPU. Reading others would stall their device."""
+    if lengths.is_cpu and (values := lengths.tolist()) and (min(values) < 0 or max(values) > frames):
+        row = next(row for row, value in enumerate(values) if not 0 <= value <= frames)
+        raise ValueError(f"lengths must be in [0, {frames}], as x has {frames} frames, got {values[row]} in row {row}")
+
+
+def _check_parameter(name: str, value: Tensor, x: Tensor) -> None:
+    if value.dtype != x.dtype and not (value.dtype == torch.float32 and x.dtype in HALVES):
+        also = " or torch.float32" if x.dtype in HALVES else ""
+        raise TypeError(f"{name} must have x's dtype, {x.dtype}{also}, got {value.dtype}")
+    if value.device != x.device:
+        raise ValueError(f"{name} must be on x's device, {x.device}, got {value.device}")

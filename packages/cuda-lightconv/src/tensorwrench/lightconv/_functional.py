@@ -1,0 +1,73 @@
+"""The public function."""
+
+import torch
+from torch import Tensor
+
+from . import _kernels, _ops
+from ._checks import HALVES, Layout, as_integer, check_arguments, check_tensor
+
+
+def lightconv(
+    x: Tensor,
+    weight: Tensor,
+    padding_l: int,
+    *,
+    layout: Layout = "BCT",
+    lengths: Tensor | None = None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """Convolve each channel over time with the taps of its head.
+
+    With C channels and H heads, `y[t, c] = bias[c] + sum(weight[c // (C // H), k] * x[t + k - padding_l, c])` over the
+    K taps, where x is zero outside its frames.
+
+    Args:
+        x: float16, bfloat16, float32 or float64, with any strides. Autocast lowers it as it would for `conv1d`.
+        weight: shape (H, K), where H divides C. It has x's dtype, or float32 if x has 16 bits.
+        padding_l: frames of left context, in [0, K). K - 1 is causal and K // 2 is centred.
+        layout: the order of x's batch, channel and time axes: "BCT", "BTC" or "TBC".
+        lengths: integers of shape (B,), on the CPU or on x's device. Later frames count as zero whatever they hold,
+            and are zero in the result and in x's gradient.
+        bias: shape (C,), in a dtype that `weight` could have.
+
+    Returns:
+        A contiguous tensor of x's shape.
+
+    >>> import torch
+    >>> x = torch.tensor([[[1.0, 2.0, 3.0, 4.0]]])
+    >>> lightconv(x, torch.tensor([[1.0, 10.0, 100.0]]), padding_l=2)
+    tensor([[[100., 210., 321., 432.]]])
+    """
+    check_tensor("x", x)
+    check_tensor("weight", weight)
+    if bias is not None:
+        check_tensor("bias", bias)
+    if lengths is not None:
+        check_tensor("lengths", lengths)
+    if type(padding_l) is not int:
+        padding_l = as_integer("padding_l", padding_l)
+    x, weight, bias = autocast(x, weight, bias)
+    check_arguments(x, weight, bias, lengths, padding_l, layout)
+    return _ops.forward(x, weight, bias, lengths, padding_l, layout)
+
+
+def backend(device: torch.device | str | int) -> str:
+    """Name what runs `lightconv` on `device`: "cuda", "avx2", "portable", or "pytorch" where no kernel can.
+
+    >>> backend("cpu") in ("avx2", "portable")
+    True
+    """
+    return _kernels.kernels.choose(device)[0]
+
+
+def autocast(x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Under autocast, lower x. float32 parameters stay as they are, since the kernels read them directly."""
+    kind = "cpu" if x.is_cpu else "cuda" if x.is_cuda else x.device.type
+    if kind == "meta" or not torch.is_autocast_enabled(kind) or (x.dtype != torch.float32 and x.dtype not in HALVES):
+        return x, weight, bias
+    dtype = torch.get_autocast_dtype(kind)
+    if weight.dtype != dtype and weight.dtype in HALVES:
+        weight = weight.float()
+    if bias is not None and bias.dtype != dtype and bias.dtype in HALVES:
+        bias = bias.float()
+    return x.to(dtype), weight, bias

@@ -1,0 +1,134 @@
+"""The layer in PyTorch's own style, and what it shares with fairseq's."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ._checks import HALVES, Layout, as_integer, check_layout, check_padding, check_tensor
+from ._functional import lightconv
+
+
+class BaseLayer(nn.Module):
+    """The parameters, their softmax and dropout, and checkpoints with weights of either shape."""
+
+    def __init__(
+        self,
+        channels: tuple[str, int],
+        kernel_size: int,
+        num_heads: int,
+        weight_softmax: bool,
+        weight_dropout: float,
+        bias: bool,
+        *,
+        middle: tuple[int, ...] = (),
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        """`channels` is that argument's name and value, and `middle` goes between the weight's two axes."""
+        super().__init__()
+        for name, value in (channels, ("kernel_size", kernel_size), ("num_heads", num_heads)):
+            if as_integer(name, value) < 1:
+                raise ValueError(f"{name} must be at least 1, got {value}")
+        if channels[1] % num_heads:
+            raise ValueError(f"num_heads must divide {channels[0]}, {channels[1]}, got {num_heads}")
+        if not 0 <= weight_dropout <= 1:
+            raise ValueError(f"weight_dropout must be in [0, 1], got {weight_dropout}")
+        self._channels = int(channels[1])
+        self.kernel_size = int(kernel_size)
+        self.num_heads = int(num_heads)
+        self.weight_softmax = weight_softmax
+        self.weight_dropout = weight_dropout
+        self.weight = nn.Parameter(torch.empty(num_heads, *middle, kernel_size, device=device, dtype=dtype))
+        self.bias: nn.Parameter | None
+        self.register_parameter(
+            "bias", nn.Parameter(torch.empty(self._channels, device=device, dtype=dtype)) if bias else None
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw Xavier-uniform weights, and zero the bias."""
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def _taps(self, x: Tensor, layout: str) -> Tensor:
+        """Check `x`, and return the (H, K) taps for this call."""
+        check_tensor("x", x)
+        if x.dim() != 3 or x.shape[layout.index("C")] != self._channels:
+            raise ValueError(f"x must have layout {layout} with C = {self._channels}, got shape {tuple(x.shape)}")
+        taps: Tensor = self.weight
+        if taps.dim() == 3:
+            taps = taps.squeeze(1)
+        if self.weight_softmax:
+            taps = taps.softmax(1, dtype=torch.float32 if taps.dtype in HALVES else None)
+        if self.training and self.weight_dropout:
+            taps = F.dropout(taps, self.weight_dropout)
+        return taps
+
+    def _checked_padding(self, padding_l: int) -> int:
+        padding_l = as_integer("padding_l", padding_l)
+        check_padding(padding_l, self.kernel_size)
+        return padding_l
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        weight = state_dict.get(prefix + "weight")
+        shapes = [(self.num_heads, self.kernel_size), (self.num_heads, 1, self.kernel_size)]
+        if isinstance(weight, Tensor) and weight.shape != self.weight.shape and weight.shape in shapes:
+            state_dict[prefix + "weight"] = weight.reshape(self.weight.shape)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def _describe(self, *names: str) -> str:
+        names = ("kernel_size", "num_heads", *names, "weight_softmax", "weight_dropout")
+        settings = [f"{name}={getattr(self, name)!r}" for name in names]
+        return ", ".join([str(self._channels), *settings, f"bias={self.bias is not None}"])
+
+
+class LightConv1d(BaseLayer):
+    """A depthwise convolution whose channels share taps in `num_heads` groups. It keeps the number of frames.
+
+    Args:
+        channels: the input's and the output's channels.
+        kernel_size: the number of taps.
+        num_heads: how many sets of taps there are. It must divide `channels`.
+        layout: the order of the input's batch, channel and time axes: "BCT", "BTC" or "TBC".
+        causal: whether a frame sees only itself and earlier ones. Otherwise it sees `kernel_size // 2` earlier ones.
+        weight_softmax: whether each head's taps pass through a softmax, as in the paper.
+        weight_dropout: the chance that a tap is dropped in a training call, after the softmax.
+        bias: whether to add a learned value to each channel.
+
+    >>> import torch
+    >>> layer = LightConv1d(8, kernel_size=3, num_heads=2, layout="BTC", causal=True)
+    >>> layer(torch.randn(2, 5, 8), lengths=torch.tensor([5, 3])).shape
+    torch.Size([2, 5, 8])
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: int,
+        num_heads: int = 1,
+        *,
+        layout: Layout = "BCT",
+        causal: bool = False,
+        weight_softmax: bool = True,
+        weight_dropout: float = 0.0,
+        bias: bool = False,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        check_layout(layout)
+        settings = (kernel_size, num_heads, weight_softmax, weight_dropout, bias)
+        super().__init__(("channels", channels), *settings, device=device, dtype=dtype)
+        self.channels = self._channels
+        self.layout = layout
+        self.causal = causal
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Convolve `x`. Frames past `lengths` count as zero, and are zero in the result."""
+        padding_l = self.kernel_size - 1 if self.causal else self.kernel_size // 2
+        return lightconv(x, self._taps(x, self.layout), padding_l, layout=self.layout, lengths=lengths, bias=self.bias)
+
+    def extra_repr(self) -> str:
+        return self._describe("layout", "causal")
