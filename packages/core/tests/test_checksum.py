@@ -12,7 +12,7 @@ import torch
 from hypothesis import given, strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tensorwrench.core import checksum, checksum_any
+from tensorwrench.core import DTypeEnum, checksum, checksum_any
 
 from .helpers import Colour, Config, Level, Pair, Text, nested
 
@@ -88,6 +88,10 @@ def test_module_options_agree_with_torchwrench(peer, flags):
     layers = model()
     assert checksum.checksum_module(layers, **options) == peer(layers, **options)
     assert checksum_any([layers], **options) == peer([layers], **options)
+
+
+def test_a_dtype_member_agrees_with_torchwrenchs_own(peer):
+    assert checksum_any(DTypeEnum.half) == peer(pytest.importorskip("torchwrench").DTypeEnum.half)
 
 
 def test_pandas_agrees_with_torchwrench(peer):

@@ -210,7 +210,7 @@ def test_pandas_counts_by_labels_dtypes_and_values():
     assert len(set(map(fingerprint, frames() + frames()))) == len(frames())
 
 
-@pytest.mark.parametrize("value", [object(), (i for i in [1]), torch.ones(1, device="meta")])
+@pytest.mark.parametrize("value", [object(), (i for i in [1]), torch.ones(1, device="meta"), torch.nn.LazyLinear(1)])
 def test_a_value_with_no_readable_state_is_refused(value):
     with pytest.raises(TypeError, match="fingerprint cannot read"):
         fingerprint({"a": value})

@@ -44,6 +44,11 @@ def closure(value):
         ("import functools\n@functools.cache\ndef f(): return {}", "1", "2"),
         ("class A:\n  def m(self): return {}\nf = A().m", "1", "2"),
         ("def make(k):\n  class A:\n    def __call__(self): return k\n  return A()\nf = make({})", "1", "2"),
+        ("class Settings: lr = {}\nf = lambda: Settings.lr", "1", "2"),
+        ("class Gain:\n  def __call__(self, x): return x * {}\nf = Gain()", "1", "2"),
+        ("import torch\nclass M(torch.nn.Module):\n  def forward(self): return super(), {}\nf = M()", "1", "2"),
+        ("import enum\nclass Mode(enum.Enum): A = {}\nf = lambda: Mode.A", "1", "2"),
+        ("import collections\nf = collections.namedtuple('P', '{}')(1, 2)", "a b", "b a"),
         ("def f(): return f.scale\nf.scale = {}", "1", "2"),
     ],
 )
@@ -83,7 +88,13 @@ def test_library_callables_are_told_apart():
     callables = [len, sum, np.add, np.sum, np.mean, torch.relu, torch.tanh, relu, torch.nn.ReLU, torch.nn.ReLU()]
     callables += [str.lower, str.upper, "a".join, "b".join, torch.Tensor.sum, operator.itemgetter(0)]
     callables += [torch.nn.functional.max_pool1d, torch.nn.functional.max_pool2d, fingerprint]
+    callables += [torch.ops.aten.add, torch.ops.aten.mul]
     assert len(set(map(fingerprint, callables))) == len(callables)
+
+
+def test_a_compiled_module_counts_by_the_module_inside():
+    first, same, other = (fingerprint(torch.compile(torch.nn.Dropout(p), backend="eager")) for p in (0.1, 0.1, 0.2))
+    assert first == same != other
 
 
 def test_an_object_may_hold_its_own_method():

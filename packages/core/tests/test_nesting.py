@@ -13,6 +13,15 @@ def test_a_list_that_holds_itself_is_a_clear_error(walk):
         walk(self_referring())
 
 
+@pytest.mark.parametrize("walk", WALKS)
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_list_that_holds_itself_twice_does_not_hang(walk, start):
+    items = [[1]] * start
+    items += [items, items]
+    with pytest.raises(ValueError, match="refers to itself"):
+        walk(items)
+
+
 @pytest.mark.parametrize("walk", [as_builtin, checksum_any, fingerprint])
 def test_a_cycle_through_a_dict_and_a_dataclass_is_a_clear_error(walk):
     config = Config()

@@ -34,6 +34,7 @@ def test_memory_is_shared_where_it_can_be():
 def test_tensors_that_numpy_refuses_keep_their_values(x):
     assert to_ndarray(x).tolist() == x.tolist()
     assert to_ndarray([x]).tolist() == [x.tolist()]
+    assert to_ndarray([x.tolist(), x]).tolist() == [x.tolist()] * 2
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_missing_metadata_is_no_error():
 
 def test_a_vendored_copy_does_not_borrow_the_installed_version(metadata, tmp_path):
     shutil.copytree(Path(version.__file__).parent, tmp_path / "vendored/core")
-    code = "from vendored.core.version import __version__; print(__version__)"
+    code = "import sys; sys.path.insert(0, '.'); from vendored.core.version import __version__; print(__version__)"
     assert run_python(code, cwd=tmp_path).strip() == "0+unknown"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import tensorwrench
 
 PROGRAM = """
+# mypy: warn-unused-ignores
 from typing import assert_type
 
 import torch
@@ -53,7 +54,7 @@ def test_mypy_sees_rank_and_dtype(tmp_path):
     for name, entry in entries.items():
         (package / name).symlink_to(entry.absolute())
     (tmp_path / "program.py").write_text(PROGRAM)
-    options = ["--warn-unused-ignores", "--follow-imports=silent", f"--cache-dir={os.devnull}", "--config-file="]
+    options = ["--follow-imports=silent", f"--cache-dir={os.devnull}", "--config-file="]
     search_path = os.pathsep.join(os.path.abspath(path) for path in sys.path)
     result = subprocess.run(
         [sys.executable, "-m", "mypy", *options, "program.py"],

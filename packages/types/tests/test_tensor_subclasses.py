@@ -87,6 +87,13 @@ def test_isinstance_is_right_under_torch_compile(hint):
     assert [compiled(x).item() for x in inputs] == [1, -1, -1]
 
 
+def test_constructors_compile():
+    def build(x):
+        return types.FloatTensor2D(*x.shape).fill_(1) + types.LongTensor1D([1, 2])
+
+    assert torch.compile(build, fullgraph=True, backend="aot_eager")(torch.ones(1, 2)).tolist() == [[2, 3]]
+
+
 def test_classes_can_be_pickled():
     assert pickle.loads(pickle.dumps(types.LongTensor1D)) is types.LongTensor1D
 

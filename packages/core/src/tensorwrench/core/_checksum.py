@@ -19,6 +19,7 @@ import torch
 from ._checksum_arrays import array_crc, tensor_crc
 from ._nesting import Trail
 from ._optional import loaded_class
+from .dtype_enum import DTypeEnum
 
 _Rule = Callable[["Summer", Any, int], int]
 _MAPS = (list, tuple, dict)
@@ -28,9 +29,12 @@ def _crc(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-@functools.lru_cache(maxsize=512)
-def _tag(cls: type) -> int:
-    return _crc(f"{cls.__module__}.{cls.__qualname__}(...)")
+def _class_crc(cls: type) -> int:
+    module = "torchwrench.core.dtype_enum" if cls is DTypeEnum else cls.__module__  # Where recorded values have it.
+    return _crc(f"{module}.{cls.__qualname__}(...)")
+
+
+_tag: Callable[[type], int] = functools.lru_cache(maxsize=512)(_class_crc)
 
 
 def _float_sum(x: float) -> int:
@@ -59,7 +63,7 @@ class Summer:
     trail: Trail = dataclasses.field(default_factory=lambda: Trail("checksum_any"))
     in_dataclass: bool = False  # A dataclass reached from another through lists, tuples and dicts counts as a dict.
 
-    def any(self, x: Any, a: int, isinstance_fn: Callable[[Any, Any], bool] = isinstance) -> int:
+    def total(self, x: Any, a: int, isinstance_fn: Callable[[Any, Any], bool] = isinstance) -> int:
         if type(x) in _SCALARS and isinstance_fn is isinstance:
             return _SCALARS[type(x)](x) + a
         rule = _FREQUENT.get(type(x)) if isinstance_fn is isinstance else None
@@ -76,11 +80,14 @@ class Summer:
         items = items if isinstance(items, list | tuple) else list(items)
         n, kinds = len(items), set(map(type, items))
         if not kinds <= _SCALARS.keys():
-            return a + sum([i * self.any(item, a + i) for i, item in enumerate(items, 1)])
+            return a + sum([i * self.total(item, a + i) for i, item in enumerate(items, 1)])
         # The same sum, with its constant terms in closed form.
         values, shift = (items, _INT) if kinds == {int} else ([_SCALARS[type(x)](x) for x in items], 0)
         weighted = sum(map(operator.mul, values, range(1, n + 1)))
         return a + weighted + (a + shift) * n * (n + 1) // 2 + n * (n + 1) * (2 * n + 1) // 6
+
+    def unordered(self, x: Any, a: int) -> int:
+        return sum(self.total(item, a + _tag(type(x))) for item in x)
 
     def sequence(self, x: Any, a: int) -> int:
         return self.items(x, a + 2 * _tag(type(x)))
@@ -88,11 +95,11 @@ class Summer:
     def mapping(self, x: Any, a: int) -> int:
         view = x.items()
         a += _tag(type(x)) + _tag(type(view))
-        total = a
+        result = a
         for i, (key, value) in enumerate(view, 1):
             b = a + i + 2 * _TUPLE
-            total += i * (b + self.any(key, b + 1) + 2 * self.any(value, b + 2))
-        return total
+            result += i * (b + self.total(key, b + 1) + 2 * self.total(value, b + 2))
+        return result
 
     def dataclass(self, x: Any, a: int) -> int:
         a += 0 if self.in_dataclass else _tag(type(x))
@@ -119,7 +126,7 @@ class Summer:
 
 def _through(convert: Callable[[Any], Any]) -> _Rule:
     """Return the rule for a class whose instances count as `convert(x)`, plus their own class."""
-    return lambda summer, x, a: summer.any(convert(x), a + _tag(type(x)))
+    return lambda summer, x, a: summer.total(convert(x), a + _tag(type(x)))
 
 
 def _fields(container: type, *names: str) -> _Rule:
@@ -159,18 +166,18 @@ _RULES: dict[type | tuple[type, ...], _Rule] = {
     slice: _through(lambda x: (x.start, x.stop, x.step)),
     functools.partial: _through(lambda x: (x.func, x.args, x.keywords)),
     _matching("NamedTuple", lambda x: isinstance(x, tuple) and hasattr(x, "_asdict")): _through(lambda x: x._asdict()),
-    MethodType: lambda summer, x, a: summer.any([summer.any(x.__self__, a), summer.any(x.__func__, a)], a),
+    MethodType: lambda summer, x, a: summer.total([summer.total(x.__self__, a), summer.total(x.__func__, a)], a),
     range: _fields(list, "start", "stop", "step"),
-    (set, frozenset): lambda summer, x, a: sum([summer.any(item, a + _tag(type(x))) for item in x]),
+    (set, frozenset): Summer.unordered,
     (list, tuple): Summer.sequence,
     enum.Enum: _fields(tuple, "name", "value"),
     dict: Summer.mapping,
     datetime.date: _fields(list, "year", "month", "day"),
-    type: lambda summer, x, a: summer.any(x.__qualname__, a),
+    type: lambda summer, x, a: summer.total(x.__qualname__, a),
     _matching("Dataclass", dataclasses.is_dataclass): Summer.dataclass,
     str: _through(str.encode),
     (EllipsisType, NoneType): _through(lambda x: type(x).__name__),
-    FunctionType: lambda summer, x, a: summer.any(x.__qualname__, a + _crc(f"{x.__module__}.{x.__qualname__}")),
+    FunctionType: lambda summer, x, a: summer.total(x.__qualname__, a + _crc(f"{x.__module__}.{x.__qualname__}")),
     complex: _through(lambda x: [x.real, x.imag]),
     bytes: lambda summer, x, a: zlib.crc32(x) + _tag(type(x)) + a,
     bytearray: lambda summer, x, a: zlib.crc32(x) + 2 * _tag(type(x)) + a,

@@ -1,12 +1,13 @@
 """Convert between tensors and numpy arrays."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import torch
 
-from ._nesting import Trail
+from ._nesting import MAX_DEPTH, Trail
 from .make import DeviceLike, DTypeLike, as_device, as_dtype
 
 _SHARED_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
@@ -53,11 +54,17 @@ def ndarray_to_tensor(
         raise TypeError(f"x must be a numpy array or scalar, got {type(x).__name__}")
     if type(x) is not np.ndarray and np.ma.is_masked(x):
         raise ValueError("x has masked values, which a tensor cannot mark: pass x.filled(value)")
-    array = np.asarray(x)
-    if not torch.compiler.is_compiling():
-        array = _shareable(array)
-    tensor = torch.from_numpy(array)
+    tensor = torch.from_numpy(x) if torch.compiler.is_compiling() else _share_or_copy(np.asarray(x))
     return tensor if device is None and dtype is None else tensor.to(device=as_device(device), dtype=as_dtype(dtype))
+
+
+def _share_or_copy(array: npt.NDArray[Any]) -> torch.Tensor:
+    if array.flags.behaved:  # Writable and aligned, which torch does not insist on.
+        try:
+            return torch.from_numpy(array)
+        except (TypeError, ValueError):
+            pass
+    return torch.from_numpy(_shareable(array))
 
 
 def _shareable(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
@@ -84,8 +91,20 @@ def to_ndarray(x: Any, *, dtype: npt.DTypeLike | None = None, force: bool = Fals
         return tensor_to_ndarray(x, dtype=dtype)
     if isinstance(x, np.ndarray):
         return np.asanyarray(x, dtype=dtype)
+    if _starts_with_plain_value(x):
+        with suppress(TypeError, ValueError, RuntimeError):  # The walk below succeeds, or gives a better error.
+            return np.asarray(x, dtype=dtype)
     trail = Trail("to_ndarray")
     return np.asarray(trail.run(_without_tensors, x, trail), dtype=dtype)
+
+
+def _starts_with_plain_value(x: Any) -> bool:
+    """Tell whether the first leaf is a plain scalar. numpy looks no deeper than that leaf, so it cannot then hang."""
+    for _ in range(MAX_DEPTH):
+        if not isinstance(x, (list, tuple)) or not x:
+            break
+        x = x[0]
+    return type(x) in _PLAIN
 
 
 def _without_tensors(x: Any, trail: Trail) -> Any:

@@ -33,7 +33,7 @@ def checksum_any(x: Any, *, isinstance_fn: Callable[[Any, Any], bool] = isinstan
         raise TypeError(f"checksum_any takes accumulator, {', '.join(_MODULE_OPTIONS)}, got {', '.join(unknown)}")
     kwargs.pop("training", None)
     summer = Summer(**kwargs)
-    return summer.trail.run(summer.any, x, int(accumulator), isinstance_fn)
+    return summer.trail.run(summer.total, x, int(accumulator), isinstance_fn)
 
 
 checksum_object = checksum_any

@@ -79,20 +79,17 @@ class TTensor(Tensor, metaclass=TypedTensorMeta):
         requires_grad: bool | None = False,
     ) -> Self:
         dtype, device = _choose_dtype(cls, as_dtype(dtype), out), as_device(device)
-        options: dict[str, Any] = {
-            "memory_format": memory_format,
-            "out": out,
-            "layout": layout,
-            "pin_memory": bool(pin_memory),
-            "requires_grad": bool(requires_grad),
-        }
+        options: dict[str, Any] = {}
+        if memory_format or layout or pin_memory or requires_grad or out is not None:  # Rare, and slow to parse.
+            options = {"memory_format": memory_format, "out": out, "layout": layout}
+            options.update(pin_memory=bool(pin_memory), requires_grad=bool(requires_grad))
         if (size := _size(cls, args)) is not None:
             return cast(Self, torch.empty(size, dtype=dtype, device=device, **options))
         data = ndarray_to_tensor(args[0]) if isinstance(args[0], np.ndarray) else args[0]
         tensor = torch.as_tensor(data, dtype=dtype, device=device)
         if cls._rank not in (None, tensor.ndim):
             raise ValueError(f"{cls.__name__} needs data of rank {cls._rank}, got shape {tuple(tensor.shape)}")
-        return cast(Self, _with_options(tensor, **options))
+        return cast(Self, _with_options(tensor, **options) if options else tensor)
 
 
 def _choose_dtype(cls: TypedTensorMeta, dtype: torch.dtype | None, out: Tensor | None) -> torch.dtype | None:
@@ -110,8 +107,12 @@ def _size(cls: TypedTensorMeta, args: tuple[Any, ...]) -> tuple[int, ...] | None
     if not args:
         return (0,) * (1 if cls._rank is None else cls._rank)
     integer = (int, torch.SymInt) if len(args) == 1 else (int, torch.SymInt, Integral)  # A lone numpy int is data.
-    if cls._rank in (None, len(args)) and all(isinstance(a, integer) and not isinstance(a, bool) for a in args):
-        return args
+    if cls._rank in (None, len(args)):
+        for arg in args:
+            if not isinstance(arg, integer) or isinstance(arg, bool):
+                break
+        else:
+            return args
     if len(args) > 1:
         sizes = "int sizes" if cls._rank is None else f"{cls._rank} int sizes"
         raise ValueError(f"{cls.__name__} needs {sizes} or one piece of data, got {args!r:.80}")

@@ -69,12 +69,12 @@ def is_number_like(x: Any) -> TypeGuard[BuiltinNumber | np.number | np.bool_ | T
     >>> is_number_like(torch.tensor(1)), is_number_like(torch.tensor([1]))
     (True, False)
     """
-    return x.ndim == 0 if isinstance(x, torch.Tensor) else is_builtin_number(x) or is_numpy_number_like(x)
+    return isinstance(x, _NUMBERS) or (x.ndim == 0 if isinstance(x, torch.Tensor) else is_numpy_number_like(x))
 
 
 def is_scalar_like(x: Any) -> TypeGuard[BuiltinScalar | np.generic | TensorOrArray]:
     """Tell whether `x` is a built-in or numpy scalar, or a tensor or array of rank 0."""
-    return x.ndim == 0 if isinstance(x, torch.Tensor) else is_builtin_scalar(x) or is_numpy_scalar_like(x)
+    return isinstance(x, _SCALARS) or (x.ndim == 0 if isinstance(x, torch.Tensor) else is_numpy_scalar_like(x))
 
 
 def is_tensor_or_array(x: Any) -> TypeGuard[TensorOrArray]:

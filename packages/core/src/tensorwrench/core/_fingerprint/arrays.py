@@ -14,6 +14,8 @@ from .nodes import Blob, Node, Opaque
 def describe_tensor(x: torch.Tensor) -> Node:
     """Describe dtype, shape and values. Device, strides and gradients are left out."""
     if type(x) is not torch.Tensor:
+        if torch.nn.parameter.is_lazy(x):
+            raise Opaque("fingerprint cannot read a lazy module's parameter before its first call")
         plain = x.detach() if x.is_nested else x.detach().as_subclass(torch.Tensor)
         extra = {} if x.is_nested or isinstance(x, torch.nn.Parameter) else vars(x)
         return Node("subclass", [type(x), _describe_plain_tensor(plain), extra or None])

@@ -5,25 +5,29 @@ import functools
 import inspect
 import os
 import sys
-import sysconfig
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .nodes import Globals, Node, qualified_name
 
+_STDLIB = os.path.dirname(inspect.__file__) + os.sep
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 # A vendored copy may share its parent package with the user's modules, so our folders are named one by one.
 _ROOT = __name__.rsplit(".", 3)[0]
 _FOLDERS = ("core", "types", "nn", "optim", "serialization", "hub", "data", "lightconv", "ctc", "extras", "utils")
 _OWN_FOLDERS = tuple(f"{_ROOT}.{folder}." for folder in _FOLDERS)
+_IMMUTABLE_TYPE = 1 << 8  # Set on classes written in C, whose module may not exist.
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
 
-def is_named(x: FunctionType | type) -> bool:
-    """Tell whether the qualified name of `x` is all that counts."""
-    if isinstance(x, type):
-        return "<locals>" not in x.__qualname__
+def is_named(x: FunctionType | type, in_code: bool) -> bool:
+    """Tell whether the qualified name of `x` is all that counts. `in_code` says that a function refers to it."""
     found: Any = sys.modules.get(x.__module__)
+    if isinstance(x, type):
+        if "<locals>" in x.__qualname__:  # One function may make many classes of that name.
+            return False
+        is_code = in_code or any("__call__" in vars(base) for base in x.__mro__)
+        return not is_code or bool(x.__flags__ & _IMMUTABLE_TYPE) or _is_library(found)
     if not _is_library(found):
         return False
     for part in x.__qualname__.split("."):
@@ -49,14 +53,14 @@ def describe_code(x: CodeType) -> Node:
     return Node("code", [x.co_code, x.co_exceptiontable, x.co_consts, names, counts])
 
 
-def describe_local_class(x: type) -> Node:
-    """Describe a class made inside a function, whose name it shares with others that the function makes."""
+def describe_class(x: type) -> Node:
+    """Describe the bases, methods and class variables of `x`."""
     members = {
         name: value
         for name, value in vars(x).items()
         if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
     }
-    return Node("local class", [qualified_name(x), x.__bases__, Globals(members)])
+    return Node("class", [qualified_name(x), x.__bases__, Globals(members)])
 
 
 def _cell(cell: CellType, attributes: frozenset[str]) -> Any:
@@ -91,4 +95,4 @@ def _is_library(module: ModuleType | None) -> bool:
     file = vars(module).get("__file__")
     if file is None:
         return module.__name__.partition(".")[0] in {*sys.stdlib_module_names, "torch"}
-    return not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(sysconfig.get_path("stdlib") + os.sep)
+    return not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(_STDLIB)

@@ -6,7 +6,7 @@ from types import EllipsisType, FunctionType, MethodType, NoneType
 from typing import Any
 
 from .._nesting import Trail
-from .code import describe_function, describe_local_class, is_named
+from .code import describe_class, describe_function, is_named
 from .nodes import Blob, Globals, Node, Opaque, qualified_name
 from .objects import describe
 
@@ -54,7 +54,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.hash = hashlib.sha256(_VERSION)
         self.trail = Trail("fingerprint")
-        self.seen: dict[Any, int] = {}  # The functions and local classes met so far, numbered.
+        self.seen: dict[Any, int] = {}  # The functions and classes described so far, numbered.
         self.in_code = False
         self.in_globals = False
 
@@ -118,13 +118,13 @@ class _Encoder:
         return digest
 
     def _add_definition(self, x: FunctionType | type) -> None:
-        if is_named(x):
+        if is_named(x, self.in_code):
             self._add_node("name", [qualified_name(x)])
         elif x in self.seen:
             self._add_node("again", [self.seen[x]])
         else:
             self.seen[x] = len(self.seen)
-            self._add_code(describe_local_class(x) if isinstance(x, type) else describe_function(x))
+            self._add_code(describe_class(x) if isinstance(x, type) else describe_function(x))
 
     def _add_code(self, node: Node) -> None:
         outer, self.in_code = self.in_code, True

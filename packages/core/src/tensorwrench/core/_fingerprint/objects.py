@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._optional import is_instance
 from .arrays import describe_numpy, describe_pandas, describe_tensor
 from .code import describe_code
 from .nodes import Node, Opaque, qualified_name
@@ -25,7 +26,7 @@ _BASES: dict[type, Any] = {
     defaultdict: lambda x: (x.default_factory, dict(x)),
     dict: lambda x: dict(x.items()),
     list: list,
-    tuple: tuple,
+    tuple: lambda x: (x._fields, tuple(x)) if hasattr(x, "_fields") else tuple(x),
     set: set,
     frozenset: frozenset,
 }
@@ -45,6 +46,8 @@ def describe(x: Any) -> Node:
         return Node("path", [str(x)])
     if isinstance(x, torch.dtype | torch.device | torch.layout | torch.memory_format):
         return Node("torch", [repr(x)])
+    if isinstance(x, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return Node("operator", [str(x)])
     if isinstance(x, np.dtype):
         return Node("dtype", [str(x)])
     if isinstance(x, torch.Generator):
@@ -61,6 +64,8 @@ def describe(x: Any) -> Node:
 
 
 def _describe_module(x: torch.nn.Module) -> Node:
+    if is_instance(x, "torch._dynamo.eval_frame", "OptimizedModule"):  # Its own attributes are the compiler's state.
+        return Node("compiled", [x._orig_mod])
     attributes = {name: value for name, value in vars(x).items() if name not in _MODULE_MACHINERY}
     hooks = [list(x._forward_pre_hooks.values()), list(x._forward_hooks.values())]
     tensors = [dict(x._parameters.items()), dict(x._buffers.items())]

@@ -93,7 +93,7 @@ def numpy_topk(
 ) -> tuple[npt.NDArray[Any], npt.NDArray[np.intp]]:
     """Return the `k` largest or smallest values along `dim`, and their indices, as `torch.topk` does.
 
-    NaN counts as largest. The result is always sorted, with ties in their first order.
+    NaN counts as largest. The result is always sorted. Which of several equal values is left out is unspecified.
 
     >>> numpy_topk(np.array([1, 3, 3, 2]), 3)
     (array([3, 3, 2]), array([1, 2, 3]))
@@ -102,9 +102,17 @@ def numpy_topk(
     size = rows.shape[-1]
     if not 0 <= k <= size:
         raise ValueError(f"k must be between 0 and {size}, the size of dim {dim}, got {k}")
-    # Sorting the negated values would overflow, and put NaN last.
-    order = size - 1 - rows[..., ::-1].argsort(kind="stable")[..., ::-1] if largest else rows.argsort(kind="stable")
-    indices = np.moveaxis(order[..., :k], -1, dim)
+    # Negating the values would overflow, and put NaN last, so the largest are taken from the end.
+    start = size - k if largest else 0
+    chosen = (
+        rows.argpartition(start if largest else k - 1)[..., start : start + k]
+        if k
+        else np.zeros_like(rows[..., :0], np.intp)
+    )
+    flip = -1 if largest else 1
+    chosen = np.sort(chosen)[..., ::flip]
+    order = np.take_along_axis(rows, chosen, -1).argsort(kind="stable")[..., ::flip]
+    indices = np.moveaxis(np.take_along_axis(chosen, order, -1), -1, dim)
     return np.take_along_axis(x, indices, dim), indices
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -20,14 +20,17 @@ _VOID = np.dtype("V")
 class InvalidTorchDType:
     """The torch dtype of values that no tensor can hold, such as text. It has one instance."""
 
+    _instance: ClassVar[Any]
+
     def __new__(cls) -> Self:
-        return _instance(cls)
+        if "_instance" not in vars(cls):
+            cls._instance = super().__new__(cls)
+        return cls._instance
 
     def __repr__(self) -> str:
         return "InvalidTorchDType()"
 
 
-_instance = functools.cache(object.__new__)
 _INVALID = InvalidTorchDType()
 
 
@@ -121,7 +124,9 @@ def get_default_numpy_dtype() -> np.dtype[Any]:
 
 
 def _leaves(x: Any, trail: Trail) -> Iterator[Any]:
-    if isinstance(x, list | tuple):
+    if isinstance(x, list | tuple) and set(map(type, x)) in ({bool}, {int}, {float}):
+        yield from (min(x), max(x))  # The others fit whatever dtype holds these two.
+    elif isinstance(x, list | tuple):
         trail.enter(x)
         for item in x:
             yield from _leaves(item, trail)
