@@ -145,6 +145,7 @@ void __ubsan_handle_out_of_bounds(void*, void*) { fault("array index out of rang
 void __ubsan_handle_add_overflow(void*, void*, void*) { fault("integer overflow", __builtin_return_address(0)); }
 void __ubsan_handle_sub_overflow(void*, void*, void*) { fault("integer overflow", __builtin_return_address(0)); }
 void __ubsan_handle_mul_overflow(void*, void*, void*) { fault("integer overflow", __builtin_return_address(0)); }
+void __ubsan_handle_divrem_overflow(void*, void*, void*) { fault("integer overflow", __builtin_return_address(0)); }
 void __ubsan_handle_negate_overflow(void*, void*) { fault("integer overflow", __builtin_return_address(0)); }
 
 // Called from backends.py.
