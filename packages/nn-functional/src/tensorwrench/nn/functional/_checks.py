@@ -20,7 +20,15 @@ def is_readable(x: Tensor) -> bool:
         and x.is_cpu
         and type(x) in (Tensor, torch.nn.Parameter)
         and not is_functorch_wrapped_tensor(x)
+        and not torch.jit.is_tracing()
     )
+
+
+def can_copy_in_place(tensors: Sequence[Tensor]) -> bool:
+    """Tell whether to write `tensors` into one buffer. Under autograd, each write would copy the whole gradient."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or any(map(is_functorch_wrapped_tensor, tensors)):
+        return False
+    return not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors))
 
 
 def check_values(ok: Tensor, message: str, values: Tensor | None = None, error: type[Exception] = ValueError) -> None:
@@ -67,8 +75,10 @@ def check_depth(depth: int, name: str) -> None:
 def as_count(value: Any, name: str, least: int = 0) -> int:
     """Return `value` as an integer that is at least `least`."""
     if not isinstance(value, (int, torch.SymInt)):
+        if isinstance(value, Tensor) and torch.jit.is_tracing():
+            return value  # type: ignore[return-value]  # A traced size, which must not become a constant.
         try:
-            value = operator.index(value)
+            value = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
         except TypeError:
             raise TypeError(f"{name} must be an integer, got {value!r}") from None
     if value < least:
@@ -98,7 +108,7 @@ def as_dims(dims: int | Iterable[int], shape: Sequence[int], name: str = "dims")
 def one_each(values: T | Iterable[T], count: int, name: str) -> list[T]:
     """Return `count` values, one for each dimension: those given, or the single one repeated."""
     if isinstance(values, (str, int, float)) or not isinstance(values, Iterable):
-        return [values] * count  # type: ignore[list-item]
+        return [values] * count
     listed = list(values)
     if len(listed) != count:
         raise ValueError(f"{name} must hold {count} values, one for each dimension, got {listed}")

@@ -32,7 +32,8 @@ to_tensor = as_tensor
 def as_indices(values: Any, name: str, device: torch.device | None = None) -> Tensor:
     """Return whole numbers as an int64 tensor. Fractions are refused, and so are booleans, which would be a mask."""
     if not isinstance(values, Tensor):
-        values = Stacker(Nested(values, name), None, None).build()
+        nested = Nested(values, name)
+        values = Stacker(nested, torch.float64 if float in nested.kinds else None, None).build()
     check_whole(values, name)
     return send(values.long(), device)
 

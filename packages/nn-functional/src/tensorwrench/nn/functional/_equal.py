@@ -40,7 +40,8 @@ def _equal(x: Any, y: Any, depth: int) -> bool:
         if x.dtype.kind != "O" and y.dtype.kind != "O":
             return bool(np.all((x == y) | ((x != x) & (y != y))))
     if isinstance(x, np.ndarray) or isinstance(y, np.ndarray):
-        return _equal(*(v.tolist() if isinstance(v, np.ndarray) else v for v in (x, y)), depth=depth + 1)  # type: ignore[call-arg]
+        x, y = (side.tolist() if isinstance(side, np.ndarray) else side for side in (x, y))
+        return _equal(x, y, depth + 1)
     if isinstance(x, Mapping) and isinstance(y, Mapping):
         return len(x) == len(y) and all(key in y and _equal(value, y[key], depth + 1) for key, value in x.items())
     if _is_sequence(x) and _is_sequence(y):

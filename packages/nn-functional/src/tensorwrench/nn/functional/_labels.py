@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterable, Mapping
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,13 +11,16 @@ from torch import Tensor
 
 from ._checks import check_between, check_depth
 
-Name = TypeVar("Name")
-Names = Mapping[int, Name] | Iterable[Name]
+Names = Mapping[int, Any] | Iterable[Any]
 
 
-def as_table(idx_to_name: Names[Name]) -> Mapping[int, Name]:
+def as_table(idx_to_name: Names) -> Mapping[int, Any]:
     if isinstance(idx_to_name, Mapping):
+        if isinstance(first := next(iter(idx_to_name), 0), str):
+            raise TypeError(f"idx_to_name must map integers to names, got the key {first!r}")
         return idx_to_name
+    if isinstance(idx_to_name, (Tensor, np.ndarray)):
+        return dict(enumerate(idx_to_name.tolist()))
     if isinstance(idx_to_name, (set, frozenset)):
         raise TypeError("idx_to_name must be a sequence or a mapping, got a set, whose order changes between runs")
     return dict(enumerate(idx_to_name))
@@ -28,7 +31,7 @@ def count_classes(table: Mapping[int, Any]) -> int:
 
 
 def find_names(
-    indices: Any, idx_to_name: Names[Any], skip: int | None = None, is_number: Callable[[Any], bool] | None = None
+    indices: Any, idx_to_name: Names, skip: int | None = None, is_number: Callable[[Any], bool] | None = None
 ) -> Any:
     """Replace each of the nested `indices` by its name, leaving out `skip`."""
     table = as_table(idx_to_name)
@@ -44,7 +47,7 @@ def find_names(
         return [
             table[item] if type(item) is int else walk(item, depth + 1)
             for item in node
-            if skip is None or (isinstance(item, Iterable) and getattr(item, "ndim", 1)) or item != skip
+            if skip is None or (isinstance(item, Iterable) and getattr(item, "ndim", None) != 0) or item != skip
         ]
 
     try:
@@ -82,18 +85,22 @@ def _why_unknown(name: Any, table: Mapping[int, Any]) -> str:
     return f"the name {name!r} is not in idx_to_name" + (f"; did you mean {close[0]!r}?" if close else "")
 
 
+def check_classes(indices: Tensor, num_classes: int, name: str) -> None:
+    limit = "num_classes" if torch.compiler.is_compiling() else f"num_classes={num_classes}"  # It may be symbolic.
+    check_between(indices, 0, num_classes - 1, f"{name} must be at least 0 and below {limit}")
+
+
 def mark_classes(
     indices: Tensor, num_classes: int, padding_idx: int | None, dtype: torch.dtype | None, name: str
 ) -> Tensor:
     """Turn int64 indices of shape `(..., K)` into `(..., num_classes)`, with a 1 at each that is not padding."""
     batch = indices.shape[:-1]
-    message = f"{name} must be from 0 to num_classes - 1 = {num_classes - 1}"
     dtype = dtype or torch.bool
     if padding_idx is None:
-        check_between(indices, 0, num_classes - 1, message)
+        check_classes(indices, num_classes, name)
         return indices.new_zeros((*batch, num_classes), dtype=dtype).scatter_(-1, indices, 1)
     padding = indices == padding_idx
-    check_between(indices.masked_fill(padding, 0), 0, max(num_classes - 1, 0), message)
+    check_classes(indices.masked_fill(padding, 0), num_classes, name)
     rows = prod(batch)
     starts = torch.arange(rows, device=indices.device).view(*batch, 1) * num_classes
     places = (indices + starts).masked_fill_(padding, rows * num_classes)  # Padding marks one spare element.

@@ -1,5 +1,6 @@
 """Reductions that ignore what lies under a mask, be it NaN or infinite."""
 
+import cmath
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -100,7 +101,7 @@ def _weighted_sum(x: Tensor, mask: Tensor, dims: list[int]) -> Tensor:
     wide = torch.int64 if is_exact(x.dtype) else widened(x.dtype)
     if is_readable(x) and is_readable(mask) and x.numel() >= _LARGE and x.dtype == wide and not mask.requires_grad:
         total = (x * mask.to(wide)).sum(dims)
-        if total.sum().isfinite():  # Anything non-finite under the mask would have left a NaN.
+        if cmath.isfinite(total.detach().sum().item()):  # Anything non-finite under the mask would have left a NaN.
             return total
     if mask.dtype == torch.bool:
         return torch.where(mask, x, 0).sum(dims, dtype=wide)

@@ -22,6 +22,7 @@ def move_to(x: Any, predicate: Predicate | None = None, **kwargs: Any) -> Any:
     Lists, tuples, sets, mappings and dataclasses are rebuilt with their own type, and iterators become lists.
     Anything else, arrays included, is kept as it is. Modules move in place, as they do in torch.
 
+    >>> import torch
     >>> batch = {"audio": torch.zeros(1), "lengths": torch.tensor([1])}
     >>> move_to(batch, torch.is_floating_point, dtype="float64")
     {'audio': tensor([0.], dtype=torch.float64), 'lengths': tensor([1])}

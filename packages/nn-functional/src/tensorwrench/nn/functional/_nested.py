@@ -1,8 +1,9 @@
 """Turn nested lists of numbers, arrays and tensors into one tensor, padding them if asked."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import chain
-from typing import Any
+from functools import reduce
+from operator import iadd
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,18 +11,25 @@ from torch import Tensor
 
 from ...core import ndarray_to_tensor
 from ._align import Align, draw_offset
-from ._checks import check_depth
+from ._checks import can_copy_in_place, check_depth
 from ._pad import as_pad_value, filled, pad_as_planned
 
-_NUMBERS = (bool, int, float, complex)
+_NUMBERS: tuple[type[Any], ...] = (bool, int, float, complex)
 _PLAIN = frozenset(_NUMBERS)
+
+
+class Rows(NamedTuple):
+    """Lists of Python numbers, joined."""
+
+    values: list[Any]
+    lengths: np.ndarray
 
 
 class Nested:
     """Nested data, scanned once for its rank, dtype and device.
 
     Empty lists have no dtype, and may stand where any number of dimensions is expected. The scanned tree holds
-    only tensors, lists of trees, and tuples of Python numbers.
+    only tensors, lists of trees, `Rows`, and Python numbers, alone or in a tuple.
     """
 
     def __init__(self, data: Any, name: str, *, sets: bool = False) -> None:
@@ -64,10 +72,11 @@ class Nested:
             self._note_numbers(kinds, depth + 1)
             return tuple(node)
         if kinds <= {list, tuple} and not torch.compiler.is_compiling():
-            kinds = set(map(type, chain.from_iterable(node)))
+            values: list[Any] = reduce(iadd, node, [])
+            kinds = set(map(type, values))
             if kinds <= _PLAIN:
                 self._note_numbers(kinds, depth + 2)
-                return list(map(tuple, node))
+                return Rows(values, np.fromiter(map(len, node), np.int64, len(node)))
         check_depth(depth, self.name)
         return [self._scan(item, depth + 1) for item in node]
 
@@ -116,42 +125,42 @@ class Stacker:
         if isinstance(node, Tensor):
             same = node.dtype == self.dtype and node.device == self.device
             return node if same else node.to(self.device, self.dtype)
-        if not isinstance(node, list):
-            return self._numbers(node) if node != () else torch.empty((0,) * rank, dtype=self.dtype, device=self.device)
-        if rank == 2 and not torch.compiler.is_compiling() and set(map(type, node)) == {tuple}:
-            return self._rows(node)
-        return self._stack([self._build(item, rank - 1) for item in node])
+        if isinstance(node, list):
+            return self._stack([self._build(item, rank - 1) for item in node])
+        if isinstance(node, Rows):
+            return self._rows(node) if node.values else self._empty((len(node.lengths),) + (0,) * (rank - 1))
+        if isinstance(node, tuple):
+            return self._convert(node) if node else self._empty((0,) * rank)
+        return self._convert([node])[0]
 
-    def _numbers(self, numbers: Any) -> Tensor:
-        if torch.compiler.is_compiling() or not isinstance(numbers, tuple):
-            return torch.tensor(numbers, dtype=self.dtype, device=self.device)
-        return self._flat(numbers, len(numbers))
+    def _empty(self, shape: tuple[int, ...]) -> Tensor:
+        return torch.empty(shape, dtype=self.dtype, device=self.device)
 
-    def _flat(self, numbers: Iterable[Any], count: int) -> Tensor:
-        """Convert Python numbers through numpy, which is several times faster at it than torch."""
+    def _convert(self, numbers: Sequence[Any]) -> Tensor:
+        """Convert Python numbers, through numpy where that gives the same, since it is several times faster."""
         kinds = self.nested.kinds
-        if self.dtype == torch.int64 and kinds <= {int, bool}:
-            source: Any = np.int64
-        elif self.dtype.is_floating_point and complex not in kinds:
-            source = np.float64
+        if torch.compiler.is_compiling() or complex in kinds:
+            return torch.tensor(numbers, dtype=self.dtype, device=self.device)
+        if self.dtype.is_floating_point:
+            values = np.fromiter(numbers, np.float64, len(numbers))
+        elif self.dtype == torch.int64 and float not in kinds:
+            values = np.fromiter(numbers, np.int64, len(numbers))
         else:
-            return torch.tensor(list(numbers), dtype=self.dtype, device=self.device)
-        values = torch.from_numpy(np.fromiter(numbers, source, count))
-        return torch.as_tensor(values, dtype=self.dtype, device=self.device or torch.get_default_device())
+            return torch.tensor(numbers, dtype=self.dtype, device=self.device)
+        return torch.as_tensor(values, dtype=self.dtype, device=self.device)
 
-    def _rows(self, rows: list[tuple[Any, ...]]) -> Tensor:
+    def _rows(self, rows: Rows) -> Tensor:
         """Pad rows of Python numbers with one conversion and one scatter."""
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        width, total = int(lengths.max()), int(lengths.sum())
-        values = self._flat(chain.from_iterable(rows), total)
-        if total == width * len(rows):
-            return values.view(len(rows), width)
-        canvas = self._canvas((len(rows), width), [(int(lengths.min()),), (width,)])
-        shifts = np.arange(len(rows)) * width - (lengths.cumsum() - lengths)
+        values, lengths = self._convert(rows.values), rows.lengths
+        count, width = len(lengths), int(lengths.max())
+        if len(values) == count * width:
+            return values.view(count, width)
+        canvas = self._canvas((count, width), [(int(lengths.min()),), (width,)])
+        shifts = np.arange(count) * width - (lengths.cumsum() - lengths)
         if self.align != "left":
             shifts += [int(draw_offset(width - size, str(self.align), self.generator)) for size in lengths.tolist()]
-        places = torch.from_numpy(np.arange(total) + shifts.repeat(lengths))
-        canvas.view(-1)[places] = values
+        places = torch.from_numpy(np.arange(len(values)) + shifts.repeat(lengths))
+        canvas.view(-1).index_copy_(0, places.to(canvas.device, non_blocking=True), values)
         return canvas
 
     def _stack(self, tensors: list[Tensor]) -> Tensor:
@@ -160,9 +169,7 @@ class Stacker:
             return torch.stack(tensors)
         full = [max(sizes) for sizes in zip(*shapes, strict=True)]
         self._check_may_pad(shapes)
-        tracked = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
-        if tracked or torch.compiler.is_compiling() or self.align == "random":
-            # Writes into one buffer would each copy the whole gradient on the way back.
+        if self.align == "random" or not can_copy_in_place(tensors):
             plan = [(size, dim, self.align or "left") for dim, size in enumerate(full)]
             return torch.stack([pad_as_planned(x, plan, self.pad_value, "constant", self.generator) for x in tensors])
         canvas = self._canvas((len(tensors), *full), shapes)

@@ -1,5 +1,8 @@
 """Tell the type checker how many dimensions a constructor's result has. Nothing here acts at run time."""
 
+# Further sizes arrive through P.args, so the overloads for fewer sizes overlap those for more, which come first.
+# mypy: disable-error-code="overload-overlap"
+
 from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 

@@ -1,5 +1,7 @@
 """Lengths as fractions of the padded length, and back without loss."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -20,7 +22,8 @@ def lengths_to_ratios(lengths: Tensor, max_len: int | None = None) -> Tensor:
     """
     check_tensor(lengths, "lengths")
     if max_len is not None:
-        max_len = as_count(max_len, "max_len")
+        if not max_len >= 0:
+            raise ValueError(f"max_len must be at least 0, got {max_len}")
     elif lengths.numel() == 0:
         max_len = 0
     elif is_readable(lengths) and not lengths.is_floating_point():
@@ -39,8 +42,8 @@ def ratios_to_lengths(ratios: Tensor, max_len: int, dtype: DTypeLike = None) -> 
     """
     check_tensor(ratios, "ratios")
     max_len = as_count(max_len, "max_len")
-    scaled = (ratios.to(_precision(ratios, max_len)) * max_len).round()
-    if not (is_readable(scaled) and scaled.detach().sum().item() * 0 == 0):
+    scaled = (ratios.detach().to(_precision(ratios, max_len)) * max_len).round()
+    if not (is_readable(scaled) and math.isfinite(scaled.sum().item())):
         check_values(scaled.isfinite(), "ratios must be finite", ratios)
     if dtype is None:
         return scaled.long()

@@ -56,6 +56,11 @@ def prod(x: Tensor | np.ndarray | Iterable[Any], *, dim: int | None = None, star
 def _difference(x1: Tensor, x2: Tensor) -> Tensor:
     check_tensor(x1, "x1")
     check_tensor(x2, "x2")
+    if x1.ndim != x2.ndim and torch.broadcast_tensors(x1, x2)[0].numel() > max(x1.numel(), x2.numel()):
+        raise ValueError(
+            f"x1 of shape {tuple(x1.shape)} and x2 of shape {tuple(x2.shape)} would be compared pair by pair; "
+            "give them the same number of dimensions"
+        )
     dtype = torch.promote_types(x1.dtype, x2.dtype)
     wide = torch.int64 if is_exact(dtype) else widened(dtype)
     return x1.to(wide) - x2.to(wide)

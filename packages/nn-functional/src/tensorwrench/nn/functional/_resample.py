@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ...core import tensor_to_ndarray
 from ._checks import as_count, as_dim, as_dims, check_tensor, one_each
 
 RoundFn = Callable[[Tensor], Tensor]
@@ -61,7 +63,9 @@ def repeat_interleave_nd(x: Tensor, repeats: int, dim: int = 0) -> Tensor:
 def _plan(x: Tensor, factors: Any, dims: int | Iterable[int], name: str) -> list[tuple[int, tuple[int, int]]]:
     check_tensor(x, "x")
     chosen = as_dims(dims, x.shape)
-    each: list[float] = one_each(factors.tolist() if isinstance(factors, Tensor) else factors, len(chosen), name)
+    each: list[float] = one_each(
+        tensor_to_ndarray(factors)[()] if isinstance(factors, Tensor) else factors, len(chosen), name
+    )
     return [(dim, _as_fraction(factor, name)) for dim, factor in zip(chosen, each, strict=True)]
 
 
@@ -71,6 +75,8 @@ def _as_fraction(value: float, name: str) -> tuple[int, int]:
         raise ValueError(f"{name} must be positive and finite, got {value}")
     if isinstance(value, int):
         return value, 1
+    if isinstance(value, np.floating):
+        value = float(str(value))  # A float32 0.3 stands for 0.3 as well.
     top, bottom = float(value).as_integer_ratio()
     before, best = (0, 1), (1, 0)
     while bottom:
@@ -85,7 +91,7 @@ def _as_fraction(value: float, name: str) -> tuple[int, int]:
 def _resample(x: Tensor, dim: int, numerator: int, denominator: int, round_fn: RoundFn) -> Tensor:
     """Take positions `numerator / denominator` apart."""
     size = x.shape[dim]
-    scaled = torch.arange(0, size * denominator, numerator, device=x.device)
+    scaled = torch.arange(0, size * denominator, min(numerator, 2**62), device=x.device)
     if round_fn is torch.floor:
         positions = scaled.div_(denominator, rounding_mode="trunc")
     else:

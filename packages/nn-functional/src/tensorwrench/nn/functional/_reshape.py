@@ -22,8 +22,8 @@ def squeeze(
 
     `mode` asks for a view, a copy, or a change to the tensor `x` itself.
 
-    >>> squeeze(torch.zeros(1, 2, 1), [0, -1]).shape
-    torch.Size([2])
+    >>> squeeze(np.zeros((1, 2, 1)), [0, -1]).shape
+    (2,)
     """
     _check_mode(x, mode)
     chosen = range(x.ndim) if dim is None else as_dims(dim, x.shape or (1,), "dim")
@@ -51,8 +51,8 @@ def unsqueeze(x: TensorOrArray, dim: int | Iterable[int], mode: SqueezeMode = "v
     A tensor gets them one after the other. An array gets them as from `numpy.expand_dims`. The two agree
     when `dim` counts up from the front or down from the back.
 
-    >>> unsqueeze(torch.zeros(2, 3), [0, -1]).shape
-    torch.Size([1, 2, 3, 1])
+    >>> unsqueeze(np.zeros((2, 3)), [0, -1]).shape
+    (1, 2, 3, 1)
     """
     _check_mode(x, mode)
     dims = (dim,) if isinstance(dim, int) or not isinstance(dim, Iterable) else tuple(dim)

@@ -1,4 +1,4 @@
-"""Find the true positions of a mask, and arrange flat results as nested lists."""
+"""Results whose size depends on values: find them, and arrange them as nested lists."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -17,6 +17,13 @@ def true_positions(mask: Tensor) -> Tensor:
     if is_readable(mask):
         return torch.from_numpy(np.flatnonzero(mask.numpy()))  # Many times faster than torch on a sparse mask.
     return mask.flatten().nonzero().flatten()
+
+
+def extent(ends: Tensor) -> Any:
+    """Return the greatest of `ends` as a size, which is at least 0 and stays a variable in traced code."""
+    if ends.numel() == 0:
+        return 0
+    return ends.max().clamp(min=0) if torch.jit.is_tracing() else torch.sym_max(ends.max().item(), 0)
 
 
 def cut(items: list[Any], counts: list[int]) -> list[list[Any]]:

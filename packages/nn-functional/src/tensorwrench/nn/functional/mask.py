@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...core.make import DeviceLike, DTypeLike, as_device, as_dtype
 from ...types import LongTensor, LongTensor1D
-from ._checks import as_count, as_dim, check_tensor
+from ._checks import as_count, as_dim, check_tensor, check_values
 from ._dtypes import matches
 from ._masked import (
     TensorOrArray,
@@ -18,6 +18,7 @@ from ._masked import (
     masked_sum as masked_sum,
 )
 from ._ratios import lengths_to_ratios as lengths_to_ratios, ratios_to_lengths as ratios_to_lengths
+from ._rows import extent
 from ._unpad import split_by_lengths, split_by_mask
 
 
@@ -209,12 +210,14 @@ def generate_square_subsequent_mask(
 
 def _positions_and_ends(lengths: Tensor, max_len: int | None) -> tuple[Tensor, Tensor]:
     check_tensor(lengths, "lengths")
-    if lengths.is_floating_point():  # Positions would be rounded to the dtype of the lengths.
-        lengths = lengths.ceil().long()
-    if max_len is not None:
-        max_len = as_count(max_len, "max_len")
-    else:
-        max_len = torch.sym_max(lengths.max().item(), 0) if lengths.numel() else 0
+    if lengths.dtype != torch.int64:
+        if lengths.dtype == torch.bool:
+            raise TypeError("lengths must hold numbers, got a boolean mask")
+        if lengths.is_floating_point():  # Positions would be rounded to the dtype of the lengths.
+            check_values(lengths.isfinite(), "lengths must be finite", lengths)
+            lengths = lengths.ceil()
+        lengths = lengths.long()
+    max_len = extent(lengths) if max_len is None else as_count(max_len, "max_len")
     return torch.arange(max_len, device=lengths.device), lengths.unsqueeze(-1)
 
 

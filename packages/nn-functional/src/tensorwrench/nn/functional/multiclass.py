@@ -12,7 +12,7 @@ from ...core.make import DeviceLike, DTypeLike, as_device, as_dtype
 from ...types import LongTensor, is_number_like
 from ._checks import as_count, as_dim, check_values
 from ._convert import as_indices, as_tensor, send
-from ._labels import Name, Names, as_table, count_classes, find_indices, find_names, mark_classes
+from ._labels import Names, as_table, count_classes, find_indices, find_names, mark_classes
 from ._masked import TensorOrArray
 
 
@@ -37,9 +37,7 @@ def index_to_onehot(
 one_hot = index_to_onehot
 
 
-def index_to_name(
-    index: Any, idx_to_name: Names[Name], *, is_number_fn: Callable[[Any], bool] = is_number_like
-) -> list[Name]:
+def index_to_name(index: Any, idx_to_name: Names, *, is_number_fn: Callable[[Any], bool] = is_number_like) -> list[Any]:
     """Replace each index, at any depth, by its name. `is_number_fn` tells an index from a sequence of them.
 
     >>> index_to_name(torch.tensor([1, 0]), ["cat", "dog"])
@@ -48,17 +46,17 @@ def index_to_name(
     return find_names(index, idx_to_name, is_number=None if is_number_fn is is_number_like else is_number_fn)
 
 
-def name_to_index(name: Any, idx_to_name: Names[Name]) -> Tensor:
+def name_to_index(name: Any, idx_to_name: Names) -> Tensor:
     """Replace each name, at any depth, by its index. An unknown or ambiguous name raises ValueError."""
     return as_tensor(find_indices(name, as_table(idx_to_name)), torch.int64)
 
 
 def name_to_onehot(
-    name: Any, idx_to_name: Names[Name], *, device: DeviceLike = None, dtype: DTypeLike = torch.bool
+    name: Any, idx_to_name: Names, *, device: DeviceLike = None, dtype: DTypeLike = torch.bool
 ) -> Tensor:
     """Apply `name_to_index`, then `index_to_onehot`."""
     table = as_table(idx_to_name)
-    return index_to_onehot(name_to_index(name, table), count_classes(table), device=device, dtype=dtype)
+    return index_to_onehot(find_indices(name, table), count_classes(table), device=device, dtype=dtype)
 
 
 def onehot_to_index(onehot: TensorOrArray, *, padding_idx: int | None = None, dim: int = -1) -> TensorOrArray:
@@ -76,7 +74,7 @@ def onehot_to_index(onehot: TensorOrArray, *, padding_idx: int | None = None, di
     return index
 
 
-def onehot_to_name(onehot: Tensor, idx_to_name: Names[Name], *, dim: int = -1) -> list[Name]:
+def onehot_to_name(onehot: Tensor, idx_to_name: Names, *, dim: int = -1) -> list[Any]:
     """Apply `onehot_to_index`, then `index_to_name`."""
     return index_to_name(onehot_to_index(onehot, dim=dim), idx_to_name)
 
@@ -86,7 +84,7 @@ def probs_to_index(probs: Tensor, *, dim: int = -1) -> LongTensor:
     return cast(LongTensor, _best(probs, dim, "probs")[1])
 
 
-def probs_to_name(probs: Tensor, idx_to_name: Names[Name], *, dim: int = -1) -> list[Name]:
+def probs_to_name(probs: Tensor, idx_to_name: Names, *, dim: int = -1) -> list[Any]:
     """Apply `probs_to_index`, then `index_to_name`."""
     return index_to_name(probs_to_index(probs, dim=dim), idx_to_name)
 

@@ -8,13 +8,23 @@ from torch import Tensor
 
 from ...core.make import DeviceLike, DTypeLike, GeneratorLike, as_device, as_dtype, as_generator
 from ._align import ALIGNS, Align
-from ._checks import as_dim, check_between, check_choice, check_tensor
+from ._checks import as_dim, can_copy_in_place, check_between, check_choice, check_tensor, is_readable
+from ._convert import send
 from ._dtypes import Number, is_exact
 from ._nested import Nested, Stacker
-from ._pad import PadMode as PadMode, PadValue as PadValue, as_pad_value, pad_dim as pad_dim, pad_dims as pad_dims
-from .mask import tensors_list_to_lengths
+from ._pad import (
+    PadMode as PadMode,
+    PadValue as PadValue,
+    as_pad_value,
+    filled,
+    pad_dim as pad_dim,
+    pad_dims as pad_dims,
+)
+from .mask import lengths_to_pad_mask, tensors_list_to_lengths
 
 PadAlign = Align
+
+_LONG_ROW = 1 << 13  # From this many elements in a sequence, copying row by row beats one gather on the CPU.
 
 
 class PaddedValue(NamedTuple):
@@ -97,32 +107,41 @@ def cat_padded_batch(
         raise ValueError(f"seq_dim={seq_dim} and batch_dim={batch_dim} must be different dimensions")
     if x1.ndim != x2.ndim or any(x1.shape[i] != x2.shape[i] for i in range(x1.ndim) if i != dims[1]):
         raise ValueError(f"x1 and x2 may differ only along seq_dim, got shapes {tuple(x1.shape)} and {tuple(x2.shape)}")
-    first, second = x1.movedim(dims, (0, 1)), x2.movedim(dims, (0, 1))
-    lengths = _checked_lengths(x1_lens, first, "x1") + _checked_lengths(x2_lens, second, "x2")
-    both = torch.cat([first, second], 1)
-    batch, room = both.shape[:2]
-    width: Any = lengths.max().item() if batch else 0
-    torch._check(width >= 0)
-    if both.numel() == 0:
-        return both.new_empty((batch, width, *both.shape[2:])).movedim((0, 1), dims), lengths
+    dtype = torch.promote_types(x1.dtype, x2.dtype)
+    first, second = x1.to(dtype).movedim(dims, (0, 1)), x2.to(dtype).movedim(dims, (0, 1))
+    heads, tails = _checked_lengths(x1_lens, first, "x1"), _checked_lengths(x2_lens, second, "x2")
+    lengths = heads + tails
+    shape: list[Any] = list(x1.shape)
+    shape[dims[1]] = lengths.max().item() if len(lengths) else 0
+    torch._check(shape[dims[1]] >= 0)
+    if first.numel() + second.numel() == 0:
+        return first.new_empty(shape), lengths
+    heads, tails = send(heads, x1.device), send(tails, x1.device)
+    fill = _first_padding(first, heads, second, tails) if pad_value is None else as_pad_value(pad_value, dtype)
 
-    # Rows of `flat` are gathered; padding comes from one more row, after those of the inputs.
-    flat = both.flatten(0, 1)
-    heads, totals = x1_lens.to(both.device)[:, None], lengths.to(both.device)[:, None]
-    starts = torch.arange(batch, device=both.device)[:, None] * room
-    if pad_value is None:
-        padded = totals < room
-        spots = starts + torch.where(heads < first.shape[1], heads, totals).clamp(max=room - 1)
-        spot = spots.flatten().index_select(0, padded.flatten().byte().argmax()[None])
-        fill = flat.detach().index_select(0, spot).flatten()[0]
-    else:
-        fill = as_pad_value(pad_value, both.dtype)
-    flat = torch.cat([flat, flat.new_empty((1, *flat.shape[1:])).fill_(fill)])
-    steps = torch.arange(width, device=both.device)
-    sources = starts + torch.where(steps < heads, steps, steps - heads + first.shape[1])
-    sources = torch.where(steps < totals, sources, batch * room)
-    joined = flat.index_select(0, sources.flatten()).view(batch, width, *flat.shape[1:])
-    return joined.movedim((0, 1), dims).contiguous(), lengths
+    is_long = first[0].numel() + second[0].numel() >= _LONG_ROW
+    if is_readable(heads) and can_copy_in_place([x1, x2]) and is_long:
+        joined = first.new_empty(shape)
+        rows = zip(joined.movedim(dims, (0, 1)), first, second, heads.tolist(), tails.tolist(), strict=True)
+        for row, start, end, head, tail in rows:
+            row[:head], row[head : head + tail], row[head + tail :] = start[:head], end[:tail], fill
+        return joined, lengths
+
+    # Gather from both batches side by side, followed by one position of padding.
+    spare = filled([1 if dim == dims[1] else size for dim, size in enumerate(x1.shape)], fill, dtype, x1.device)
+    steps, heads = torch.arange(shape[dims[1]], device=x1.device), heads[:, None]
+    sources = torch.where(steps < heads, steps, steps - heads + first.shape[1])
+    sources = torch.where(steps < heads + tails[:, None], sources, first.shape[1] + second.shape[1])
+    sources = sources[(..., *[None] * (x1.ndim - 2))].movedim((0, 1), dims).expand(shape)
+    return torch.cat([x1, x2, spare], dims[1]).gather(dims[1], sources), lengths
+
+
+def _first_padding(first: Tensor, heads: Tensor, second: Tensor, tails: Tensor) -> Tensor:
+    """Return the first padding value of two batches of shape `(batch, time, ...)`. If none exists, none is needed."""
+    corner: Any = (slice(None), slice(None), *[0] * (first.ndim - 2))
+    values = torch.cat([first.detach()[corner], second.detach()[corner]], 1)
+    masks = [lengths_to_pad_mask(heads, first.shape[1]), lengths_to_pad_mask(tails, second.shape[1])]
+    return values.flatten().gather(0, torch.cat(masks, 1).flatten().max(0, keepdim=True).indices)[0]
 
 
 def _checked_lengths(lengths: Tensor, x: Tensor, name: str) -> Tensor:

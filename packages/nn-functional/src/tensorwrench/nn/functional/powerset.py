@@ -87,12 +87,16 @@ def powerset_to_multilabel(
     if not soft:
         return cast(Tensor3D, torch.nn.functional.embedding(probs_to_index(powerset), sets))
     dtype = float_result(powerset.dtype)
-    scores = powerset.to(widened(dtype))
-    probs = scores.softmax(-1)
-    if not (is_readable(scores) and (scores.numel() == 0 or scores[(0,) * scores.ndim] < 0)):
-        normalised = ((scores.sum(-1) - 1).abs() <= max(1e-4, torch.finfo(dtype).eps)).all() & (scores >= 0).all()
-        probs = torch.where(normalised, scores, probs)
-    return cast(Tensor3D, (probs @ sets.to(probs.dtype)).to(dtype))
+    scores, sets = powerset.to(widened(dtype)), sets.to(widened(dtype))
+    if is_readable(scores) and scores.numel() and scores[(0,) * scores.ndim] < 0:
+        # These are no probabilities. On the CPU, a softmax over short rows is far slower than exp and a product.
+        weights = scores.exp()
+        totals = weights @ weights.new_ones(len(sets))
+        least, greatest = torch.aminmax(totals.detach())
+        if least.item() > 1e-10 and greatest.item() < 1e10:
+            return cast(Tensor3D, (weights @ sets / totals.unsqueeze(-1)).to(dtype))
+    normalised = ((scores.sum(-1) - 1).abs() <= max(1e-4, torch.finfo(dtype).eps)).all() & (scores >= 0).all()
+    return cast(Tensor3D, (torch.where(normalised, scores, scores.softmax(-1)) @ sets).to(dtype))
 
 
 def _rows(num_classes: int, max_set_size: int) -> list[list[bool]]:

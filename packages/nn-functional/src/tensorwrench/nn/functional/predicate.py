@@ -26,6 +26,8 @@ def all_eq(x: TensorOrArray, dim: int) -> TensorOrArray: ...
 def all_eq(x: Any, dim: int | None = None) -> Any:
     """Tell whether all values of `x` are equal, or, for a tensor or array, all those along `dim`.
 
+    Numbers compare with `==`, so NaN differs from NaN. Items that are containers compare with `deep_equal`.
+
     >>> all_eq(torch.tensor([[1, 1, 1], [1, 2, 3]]), dim=-1)
     tensor([ True, False])
     """
@@ -33,7 +35,8 @@ def all_eq(x: Any, dim: int | None = None) -> Any:
         if dim is None:
             return 0 in x.shape or bool((x == x[(0,) * x.ndim]).all())
         dim = as_dim(dim, x.shape)
-        return (x == x[(slice(None),) * dim + (slice(1),)]).all(dim)
+        first: Any = x[(slice(None),) * dim + (slice(1),)]
+        return (first == x).all(dim)
     if dim is not None:
         raise ValueError(f"dim needs a tensor or an array, got dim={dim} with {type(x).__name__}")
     items = _items(x)
@@ -51,11 +54,12 @@ def all_ne(x: Any) -> bool:
         return not (ordered[1:] == ordered[:-1]).any()
     items = _items(x)
     if not _PLAIN.issuperset(map(type, items)):
-        items = [item.tolist() if isinstance(item, (Tensor, np.ndarray, np.generic)) else item for item in items]
+        items = [item.tolist() if isinstance(item, (Tensor, np.ndarray)) else item for item in items]
         if not all(map(_is_plain, items)):  # A tensor's hash is its identity, also inside a tuple.
             return not any(deep_equal(a, b) for a, b in combinations(items, 2))
-        items = [(type(item) in _PLAIN, item if type(item) in _PLAIN else tuple(item)) for item in items]
-    return len(set(items)) == len(items)
+        items = [tuple(item) if isinstance(item, list) else item for item in items]
+    keys = [item for item in items if item == item]  # A set would take one NaN object for equal to itself.
+    return len(set(keys)) == len(keys)
 
 
 is_unique = all_ne
@@ -126,7 +130,12 @@ def _holds_arrays(x: Any) -> bool:
 
 
 def _items(x: Any) -> list[Any]:
-    return list(x) if isinstance(x, Iterable) and not isinstance(x, (str, bytes)) else [x]
+    items = list(x) if isinstance(x, Iterable) and not isinstance(x, (str, bytes)) else [x]
+    if _PLAIN.issuperset(map(type, items)):
+        return items
+    return [
+        item.item() if isinstance(item, (Tensor, np.ndarray, np.generic)) and item.ndim == 0 else item for item in items
+    ]
 
 
 def _is_plain(item: Any) -> bool:

@@ -11,8 +11,8 @@ from ...core.make import DeviceLike, as_device
 from ...types import BoolTensor, LongTensor
 from ._checks import as_count, check_between, check_tensor, check_values, is_readable
 from ._convert import as_indices, send
-from ._nested import Nested, Stacker
-from ._rows import cut, nest, true_positions
+from ._nested import Nested, Rows, Stacker
+from ._rows import cut, extent, nest, true_positions
 
 
 def activity_to_segments(x: Tensor) -> LongTensor:
@@ -80,7 +80,7 @@ def segments_to_activity(x: Tensor, maxsize: int | Sequence[int] | None = None) 
             [False, False, False, False]])
     """
     check_tensor(x, "x")
-    *sizes, length = maxsize if isinstance(maxsize, Sequence) else [maxsize]
+    sizes, length = (list(maxsize[:-1]), maxsize[-1]) if isinstance(maxsize, Sequence) else ([], maxsize)
     if x.ndim > 2 and x.shape[-2] == 2 and sizes in ([], list(x.shape[:-2])):
         return segments_list_to_activity(x.mT, length)
     _check_columns(x, "x")
@@ -116,12 +116,20 @@ def _stack_pairs(segments_list: Any) -> Tensor:
     """Stack ragged lists of pairs, padding them with the empty segment (0, 0)."""
     nested = Nested(segments_list, "segments_list")
     dtype = torch.float64 if nested.common_dtype().is_floating_point else torch.int64
-    level = [nested.tree]
-    for _ in range(nested.rank - 1):
-        level = [item for node in level if not isinstance(node, Tensor) for item in node]
-    if nested.ranks and nested.rank and (sizes := set(map(len, level)) - {2}):
+    if sizes := _innermost_sizes(nested.tree, nested.rank) - {2}:
         raise ValueError(f"segments_list must hold (start, end) pairs, got an item of {min(sizes)} values")
     return Stacker(nested, dtype, None, "left").build()
+
+
+def _innermost_sizes(node: Any, rank: int) -> set[int]:
+    """Return the sizes along the last dimension of a tree from `Nested`, where that holds values."""
+    if isinstance(node, Rows):
+        return set(node.lengths.tolist()) if node.values else set()
+    if isinstance(node, Tensor):
+        return set(node.shape[-1:]) if node.numel() else set()
+    if rank == 1:
+        return {len(node)} - {0}
+    return {size for item in node for size in _innermost_sizes(item, rank - 1)} if rank else set()
 
 
 def _check_columns(segments: Tensor, name: str) -> None:
@@ -134,15 +142,11 @@ def _flat_rows(segments: Tensor, sizes: list[int]) -> tuple[Tensor, list[int]]:
     """Return each segment's row in the flattened batch, and the batch's shape, which starts with `sizes`."""
     rows, batch = segments.new_zeros(segments.shape[1], dtype=torch.int64), []
     for dim, index in enumerate(as_indices(segments[:-2], "the indices of segments")):
-        size = as_count(sizes[dim], "maxsize") if dim < len(sizes) else _extent(index + 1)
+        size = as_count(sizes[dim], "maxsize") if dim < len(sizes) else extent(index + 1)
         check_between(index, 0, size - 1, "the indices of segments must be at least 0 and below maxsize")
         rows = rows * size + index
         batch.append(size)
     return rows, batch
-
-
-def _extent(ends: Tensor) -> int:
-    return torch.sym_max(ends.max().item(), 0) if ends.numel() else 0
 
 
 def _paint(rows: Tensor, starts: Tensor, ends: Tensor, batch: list[int], length: int | None) -> BoolTensor:
@@ -151,7 +155,7 @@ def _paint(rows: Tensor, starts: Tensor, ends: Tensor, batch: list[int], length:
     if starts.is_floating_point():
         starts, ends = (edge.double().clamp(0, 2**62).ceil() for edge in (starts, ends))
     starts, ends = starts.long(), ends.long()
-    length = _extent(ends) if length is None else as_count(length, "maxsize")
+    length = extent(ends) if length is None else as_count(length, "maxsize")
     starts, order = (starts.clamp(0, length) + rows * length).sort()
     ends = (ends.clamp(0, length) + rows * length)[order].cummax(0).values
     # Once overlaps are trimmed, a running sum of +1 at starts and -1 at ends is 0 or 1, and fits in a byte.

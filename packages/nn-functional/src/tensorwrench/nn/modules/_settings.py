@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Iterator
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
@@ -34,15 +35,17 @@ W = TypeVar("W", bound=Wrapper)
 @dataclass_transform(eq_default=False)
 def settings(cls: type[W]) -> type[W]:
     """Give `cls` a constructor with a parameter for each annotated attribute. `__post_init__` may check them."""
-    dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)  # type: ignore[call-overload]
+    dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
     cls._setting_names = tuple(field.name for field in dataclasses.fields(cls))  # type: ignore[arg-type]
     assign = cls.__init__
 
-    @functools.wraps(assign)
     def initialise(self: W, *args: Any, **kwargs: Any) -> None:
-        super(cls, self).__init__()  # type: ignore[misc]
+        super(cls, self).__init__()
         assign(self, *map(_lasting, args), **{name: _lasting(value) for name, value in kwargs.items()})
 
+    functools.update_wrapper(initialise, assign)
+    del vars(initialise)["__wrapped__"]  # TorchScript would follow it, to a function that has no source.
+    vars(initialise)["__signature__"] = inspect.signature(assign)
     cls.__init__ = initialise  # type: ignore[method-assign,assignment]
     # A default left on the class would hide a Parameter of that name, and other code must not see a dataclass.
     for name in (*cls._setting_names, "__dataclass_fields__", "__dataclass_params__"):

@@ -10,7 +10,7 @@ from .module import DeviceDetectMode, EModule as EModule, In, Out
 
 
 class ESequential(EModule[In, Out], Sequential):
-    """A `Sequential` whose first stage takes any arguments.
+    """A `Sequential` that is an `EModule`.
 
     With `unpack_tuple` or `unpack_dict`, a tuple, or a dict with string keys, is spread into a stage's arguments.
 
@@ -47,18 +47,23 @@ class ESequential(EModule[In, Out], Sequential):
         """Whether a dict with string keys is spread into keyword arguments."""
         return self._unpack_dict
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def tolist(self) -> list[Module]:
+        """Return the stages."""
+        return list(self)
+
+    def todict(self) -> dict[str, Module]:
+        """Return the stages by name."""
+        return dict(zip(self._modules, self, strict=True))
+
+    def forward(self, x: Any) -> Any:
         for stage in self:
-            if len(args) == 1 and not kwargs:
-                x = args[0]
-                if self._unpack_tuple and isinstance(x, tuple):
-                    args = x
-                elif self._unpack_dict and isinstance(x, dict) and all(isinstance(key, str) for key in x):
-                    args, kwargs = (), x
-            args, kwargs = (stage(*args, **kwargs),), {}
-        if len(args) != 1 or kwargs:
-            raise TypeError(f"an empty ESequential takes one positional argument, got {len(args)} and {list(kwargs)}")
-        return args[0]
+            if self._unpack_tuple and isinstance(x, tuple):
+                x = stage(*x)
+            elif self._unpack_dict and isinstance(x, dict) and all(isinstance(key, str) for key in x):
+                x = stage(**x)
+            else:
+                x = stage(x)
+        return x
 
     def __getitem__(self, idx: int | slice) -> Any:
         part = super().__getitem__(idx)

@@ -40,7 +40,7 @@ class IndexToOnehot(Wrapper):
 class IndexToName(Wrapper):
     """Module form of `index_to_name`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
 
     def forward(self, index: Any) -> list[Any]:
         return index_to_name(index, **self._options())
@@ -50,7 +50,7 @@ class IndexToName(Wrapper):
 class NameToIndex(Wrapper):
     """Module form of `name_to_index`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
 
     def forward(self, name: Any) -> Tensor:
         return name_to_index(name, **self._options())
@@ -60,7 +60,7 @@ class NameToIndex(Wrapper):
 class NameToOnehot(Wrapper):
     """Module form of `name_to_onehot`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
     _: KW_ONLY
     device: DeviceLike = None
     dtype: DTypeLike = torch.bool
@@ -83,7 +83,7 @@ class OnehotToIndex(Wrapper):
 class OnehotToName(Wrapper):
     """Module form of `onehot_to_name`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
     dim: int = -1
 
     def forward(self, onehot: Tensor) -> list[Any]:
@@ -104,7 +104,7 @@ class ProbsToIndex(Wrapper):
 class ProbsToName(Wrapper):
     """Module form of `probs_to_name`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
     dim: int = -1
 
     def forward(self, probs: Tensor) -> list[Any]:

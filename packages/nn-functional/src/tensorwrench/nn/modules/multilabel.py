@@ -41,7 +41,7 @@ class MultiIndicesToMultihot(Wrapper):
 class MultiIndicesToMultinames(Wrapper):
     """Module form of `multi_indices_to_multinames`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
     _: KW_ONLY
     padding_idx: int | None = None
 
@@ -64,7 +64,7 @@ class MultihotToMultiIndices(Wrapper):
 class MultihotToMultinames(Wrapper):
     """Module form of `multihot_to_multinames`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
 
     def forward(self, multihot: Tensor) -> list[Any]:
         return multihot_to_multinames(multihot, **self._options())
@@ -74,7 +74,7 @@ class MultihotToMultinames(Wrapper):
 class MultinamesToMultiIndices(Wrapper):
     """Module form of `multinames_to_multi_indices`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
 
     def forward(self, names: Any) -> list[Any]:
         return multinames_to_multi_indices(names, **self._options())
@@ -84,7 +84,7 @@ class MultinamesToMultiIndices(Wrapper):
 class MultinamesToMultihot(Wrapper):
     """Module form of `multinames_to_multihot`."""
 
-    idx_to_name: Names[Any]
+    idx_to_name: Names
     _: KW_ONLY
     device: DeviceLike = None
     dtype: DTypeLike = torch.bool
@@ -123,7 +123,7 @@ class ProbsToMultinames(Wrapper):
     """Module form of `probs_to_multinames`."""
 
     threshold: Threshold
-    idx_to_name: Names[Any]
+    idx_to_name: Names
 
     def forward(self, probs: Tensor) -> list[Any]:
         return probs_to_multinames(probs, **self._options())

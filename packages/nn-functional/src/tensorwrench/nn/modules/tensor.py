@@ -143,7 +143,7 @@ class Normalize(Wrapper):
 class Pow(Wrapper):
     """Module form of `torch.pow`."""
 
-    exponent: float | Tensor
+    exponent: int | float | Tensor
 
     def forward(self, x: Tensor) -> Tensor:
         return x.pow(self.exponent)
