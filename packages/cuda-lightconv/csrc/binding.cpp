@@ -65,13 +65,19 @@ void forward(const Geometry& geometry, Address x, const Triple& x_strides, Addre
   run(p, to_context(context));
 }
 
+// dy is filtered with the taps reversed.
+Problem describe_backward(const Geometry& geometry, Address dx) {
+  Problem p = describe(geometry, dx, 0);
+  p.reversed = true;
+  p.padding = p.taps - 1 - p.padding;
+  return p;
+}
+
 // dx or dw may be 0. Then the weight or x, in that order, is not read.
 void backward(const Geometry& geometry, Address dy, const Triple& dy_strides, Address x, const Triple& x_strides,
               Address weight, int weight_dtype, Address lengths, Address dx, Address dw, Address workspace,
               const ContextTuple& context) {
-  Problem p = describe(geometry, dx, 0);
-  p.reversed = true;
-  p.padding = p.taps - 1 - p.padding;
+  Problem p = describe_backward(geometry, dx);
   p.source = view(dy, dy_strides, geometry);
   p.companion = view(dw ? x : 0, x_strides, geometry);
   p.weight = parameter(weight, weight_dtype);
@@ -86,7 +92,7 @@ size_t workspace_bytes(const Geometry& geometry, const ContextTuple& tuple) {
   const auto size = context.backend == Backend::kCuda   ? cuda::workspace_bytes
                     : context.backend == Backend::kAvx2 ? avx2::workspace_bytes
                                                         : portable::workspace_bytes;
-  return size(describe(geometry, 0, 0), context);
+  return size(describe_backward(geometry, 0), context);
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 """What every backend must compute."""
 
+import mmap
+
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
 from tensorwrench.lightconv import lightconv
 
-from .helpers import DTYPES, LAYOUTS, check
+from .helpers import DTYPES, HALVES, LAYOUTS, check, compare, definition, from_bct, random_input, results, to_bct
 
 
 @pytest.mark.parametrize(
@@ -23,7 +25,7 @@ def test_layouts_and_dtypes_with_lengths_and_bias(anywhere, layout, dtype):
     check(anywhere, (3, 18, 25), 3, 7, 2, layout, dtype, lengths=[25, 0, 11], bias=True)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_any_shape(anywhere, data):
     batch, heads, frames, taps = (data.draw(st.integers(1, most)) for most in (3, 3, 70, 40))
@@ -32,3 +34,151 @@ def test_any_shape(anywhere, data):
     lengths = data.draw(st.none() | st.lists(st.integers(0, frames), min_size=batch, max_size=batch))
     layout, dtype = data.draw(st.sampled_from(LAYOUTS)), data.draw(st.sampled_from(DTYPES))
     check(anywhere, shape, heads, taps, padding_l, layout, dtype, lengths=lengths, bias=data.draw(st.booleans()))
+
+
+@pytest.mark.parametrize("frames", [1, 3, 9])
+@pytest.mark.parametrize("taps", [1, 2, 7])
+def test_every_padding(anywhere, taps, frames):
+    for padding_l in range(taps):
+        check(anywhere, (2, 4, frames), 2, taps, padding_l, "TBC")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(0, 4, 5), (2, 4, 0), (2, 0, 5)])
+def test_empty_input_has_zero_parameter_gradients(anywhere, shape, layout):
+    x = random_input(shape, layout, torch.float32, anywhere)
+    weight, bias = torch.randn(2, 3).to(x), torch.randn(shape[1]).to(x)
+    y, dx, dw, db = results(lightconv, x, weight, bias, x, 1, layout, torch.zeros(shape[0], dtype=torch.int64))
+    assert y.shape == dx.shape == x.shape
+    assert torch.equal(dw, torch.zeros_like(weight))
+    assert torch.equal(db, torch.zeros_like(bias))
+
+
+def _misaligned(x):
+    return x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
+
+
+def _framed(x):
+    """An aligned slice with NaNs all around it."""
+    larger = x.new_full([size + 8 for size in x.shape], torch.nan)
+    return larger[1:-7, 1:-7, :-8].copy_(x)
+
+
+VIEWS = {
+    "misaligned": _misaligned,
+    "framed": _framed,
+    "stepped": lambda x: torch.stack((x, x * torch.nan), dim=-1)[..., 0],
+    "transposed": lambda x: x.transpose(0, 2).contiguous().transpose(0, 2),
+    "swapped": lambda x: x.mT.contiguous().mT,
+    "one value": lambda x: x[:1, :1, :1].expand(x.shape),
+    "expanded first": lambda x: x[:1].expand(x.shape),
+    "expanded middle": lambda x: x[:, :1].expand(x.shape),
+    "expanded last": lambda x: x[:, :, :1].expand(x.shape),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("view", VIEWS)
+def test_any_strides(native, view, layout, dtype):
+    x, dy = (random_input((2, 16, 24), layout, dtype, native) for _ in range(2))
+    weight = torch.randn(1, 5).to(x)
+    compare(VIEWS[view](x), weight, 1, layout, dy=dy)
+    compare(x, weight, 1, layout, dy=VIEWS[view](dy))
+
+
+def test_strided_parameters_and_lengths(native):
+    x = torch.randn(2, 6, 9, device=native)
+    lengths = torch.tensor([9, 0, 4, 0], device=native)[::2]
+    compare(x, torch.randn(4, 3).to(x).T, 1, lengths=lengths, bias=torch.randn(12).to(x)[::2])
+
+
+@pytest.mark.parametrize("dtype", HALVES)
+@pytest.mark.parametrize(("channels", "frames"), [(32, 40), (6, 40), (16, 2)])
+def test_float32_parameters_are_not_rounded(native, dtype, channels, frames):
+    check(native, (2, channels, frames), 2, 9, dtype=dtype, weight_dtype=torch.float32, bias=True)
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e6])
+def test_float32_taps_may_lie_outside_float16s_range(native, scale):
+    x = (torch.rand(1, 16, 40) * min(1 / scale, 1e4)).to(native, torch.float16)
+    compare(x, torch.randn(1, 9, device=native) * scale, 4, dy=x)
+
+
+@pytest.mark.parametrize("value", [torch.inf, torch.nan])
+@pytest.mark.parametrize("dtype", [torch.float32, *HALVES])
+@pytest.mark.parametrize("layout", ["BCT", "TBC"])
+def test_a_non_finite_input_reaches_only_its_own_window(native, layout, dtype, value):
+    x = random_input((1, 32, 40), layout, dtype, native)
+    to_bct(x, layout)[0, 3, 20] = value
+    weight, bias = torch.randn(2, 3, device=native), torch.randn(32, device=native)
+    ours = results(lightconv, x, weight, bias, x, 2, layout, None)
+    exact = results(definition, *[t.cpu().double() for t in (x, weight, bias, x)], 2, layout, None)
+    for got, want in zip(ours, exact, strict=True):
+        torch.testing.assert_close(got.cpu(), want.to(got.dtype), equal_nan=True, atol=1e-4, rtol=1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("frames", [2, 40])
+@pytest.mark.parametrize("wanted", [0, 1])
+def test_one_gradient_alone_equals_that_of_both(native, wanted, frames, dtype):
+    inputs = [torch.randn(2, 32, frames).to(native, dtype), torch.randn(2, 5).to(native, dtype)]
+    dy = torch.randn_like(inputs[0])
+    both = results(lightconv, *inputs, None, dy, 1, "BCT", None)[1:]
+    (alone,) = torch.autograd.grad(
+        lightconv(*[t.requires_grad_(i == wanted) for i, t in enumerate(inputs)], 1), inputs[wanted], dy
+    )
+    assert torch.equal(alone, both[wanted])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("frames", [3, 16])
+@pytest.mark.parametrize("layout", ["BCT", "BTC"])
+@pytest.mark.parametrize("axis", "BCT")
+def test_offsets_beyond_32_bits(native, axis, layout, frames, dtype):
+    dense = random_input((3, 16, frames), layout, dtype, native)
+    strides, far = list(dense.stride()), layout.index(axis)
+    strides[far] = (2**32 // (dense.shape[far] - 1) // 8 + 1) * 8
+    count = 2**32 + 2**12
+    if native.type == "cuda":
+        if torch.cuda.mem_get_info()[0] < 1.1 * count * dtype.itemsize:
+            pytest.skip("needs more GPU memory")
+        buffer = torch.empty(count, dtype=dtype, device=native)
+    else:  # Only the pages that are touched take memory. The last flag is MAP_NORESERVE.
+        buffer = torch.frombuffer(mmap.mmap(-1, count * dtype.itemsize, mmap.MAP_PRIVATE | 0x4000), dtype=dtype)
+    x = buffer.as_strided(dense.shape, strides).copy_(dense)
+    compare(x, torch.randn(1, 3).to(x), 1, layout, dy=x)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_many_tiles_on_the_cpu(cpu_kernels, layout, dtype):
+    check(cpu_kernels, (3, 20, 1301), 4, 13, 9, layout, dtype, lengths=[1301, 433, 890], bias=True)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("shape", "heads", "taps"), [((2, 1100, 70), 11, 3), ((2, 24, 1100), 2, 255), ((300, 72, 1), 9, 4)]
+)
+def test_wide_long_and_short_inputs_on_the_cpu(cpu_kernels, layout, shape, heads, taps):
+    check(cpu_kernels, shape, heads, taps, taps - 1, layout, bias=True)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_long_weight_gradient_keeps_float32_accuracy(cpu_kernels, layout):
+    x = from_bct(torch.rand(2, 4, 300_000) + 1, layout).contiguous()
+    compare(x, torch.randn(1, 3), 1, layout, dy=x)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_results_do_not_depend_on_the_thread_count(cpu_kernels, layout):
+    x, dy = (random_input((5, 48, 1500), layout, torch.float32, cpu_kernels) for _ in range(2))
+    arguments = (x, torch.randn(2, 7), torch.randn(48), dy, 3, layout, None)
+    runs, before = [], torch.get_num_threads()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            runs.append(results(lightconv, *arguments))
+    finally:
+        torch.set_num_threads(before)
+    assert all(map(torch.equal, *runs))

@@ -57,7 +57,7 @@ def is_plain(*tensors: Tensor | None) -> bool:
     """Whether the kernels may read these tensors' memory with nobody needing to see the call."""
     if torch.compiler.is_compiling() or _is_transformed():
         return False
-    if torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state():
+    if torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack() or torch._C._get_tracing_state():
         return False
     for tensor in tensors:  # noqa: SIM110 (a generator costs more than these checks)
         if tensor is not None and not _has_values(tensor):
