@@ -43,3 +43,7 @@ def as_positions(index: Any, length: int) -> np.ndarray:
         as_position(array.max(), length)
     array = array.astype(np.int64)
     return np.where(array < 0, array + length, array)
+
+
+def permutation(count: int, generator: torch.Generator | None) -> np.ndarray:
+    return torch.randperm(count, generator=generator, device=generator.device if generator else "cpu").numpy(force=True)

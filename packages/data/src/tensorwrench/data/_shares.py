@@ -17,7 +17,11 @@ def as_ratios(lengths: Iterable[float], total: int) -> list[Fraction]:
     """Return the fractions that `lengths` means: 0.29 is 29/100, though 100 * 0.29 falls short of 29 in floats."""
     array = as_array(lengths)
     values = array.tolist()
-    if array.ndim != 1 or not values or not all(isinstance(v, numbers.Real) and 0 <= v < math.inf for v in values):
+    if (
+        array.ndim != 1
+        or not values
+        or not all(isinstance(v, numbers.Real) and 0 <= float(v) < math.inf for v in values)
+    ):
         raise ValueError(f"lengths must be a non-empty sequence of non-negative ratios, got {lengths!r}")
     if array.dtype.kind in "iu" and 1 < sum(values) <= total:
         return [Fraction(count, total) for count in values]

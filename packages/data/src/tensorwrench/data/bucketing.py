@@ -1,6 +1,7 @@
 """Batches of items of similar length, shared evenly between ranks."""
 
 import inspect
+import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -64,8 +65,8 @@ class LengthBucketSampler(Sampler[list[int]]):
             "world_size": self._world_size,
             "max_frames": max_frames,
             "batch_size": batch_size,
-            "lengths": zlib.crc32(sizes.astype("<i8")),
-            "batches": zlib.crc32(self._buckets.edges.astype("<i8")),
+            "lengths": zlib.crc32(sizes.astype("<i8").data),
+            "batches": zlib.crc32(self._buckets.edges.astype("<i8").data),
         }
         self._epoch = 0
         self._rewind(0)
@@ -109,9 +110,12 @@ class LengthBucketSampler(Sampler[list[int]]):
         Batches that a DataLoader's workers have fetched ahead do not count as done. If something else reads ahead,
         pass `consumed`: the number of batches you have used since the current iteration began.
         """
-        position = self._progress.position() if consumed is None else self._progress.start + consumed
-        if consumed is not None and check_int("consumed", consumed, 0) > self._progress.yielded:
-            raise ValueError(f"consumed={consumed}, but this iteration has given only {self._progress.yielded} batches")
+        progress = self._progress
+        if consumed is not None and check_int("consumed", consumed, 0) > progress.yielded:
+            raise ValueError(f"consumed={consumed}, but this iteration has given only {progress.yielded} batches")
+        position = progress.position() if consumed is None else progress.start + consumed
+        if not progress.in_order() and progress.start < position < len(self):
+            raise RuntimeError("a DataLoader with in_order=False has no position in mid-epoch to resume from")
         return {"version": _STATE_VERSION, "epoch": self._epoch, "position": int(position), **self._settings}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -141,6 +145,9 @@ class _Progress:
     def position(self) -> int:
         return self.start + (self.yielded if self._loader is None else self._loader["_num_yielded"])
 
+    def in_order(self) -> bool:
+        return self._loader is None or self._loader.get("_in_order", True)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _Progress, (self.start, None, self.position() - self.start)
 
@@ -168,6 +175,11 @@ def _permutation(bits: np.random.BitGenerator, count: int) -> np.ndarray:
 def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:
     distributed = dist.is_available() and dist.is_initialized()
     if world_size is None:
+        if not distributed and os.environ.get("WORLD_SIZE", "1") not in ("", "1"):
+            raise ValueError(
+                f"WORLD_SIZE is {os.environ['WORLD_SIZE']}, but torch.distributed is not initialised, so every rank "
+                "would get every item; call init_process_group first, or pass rank and world_size"
+            )
         world_size = dist.get_world_size() if distributed else 1
     world_size = check_int("world_size", world_size, 1)
     if rank is None:

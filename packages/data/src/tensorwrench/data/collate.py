@@ -77,9 +77,8 @@ class CollateDict:
             if key not in columns:
                 raise ValueError(f"return_lengths names {key!r}, but the batch has the keys {list(columns)}")
             shapes = [_extent(value) for value in columns[key]]
-            if self.return_lengths is True and not (
-                any(shapes) and all(map(_is_numeric, filter(_given, columns[key])))
-            ):
+            numeric = (value is None or _is_numeric(value) for value in columns[key])
+            if self.return_lengths is True and not (all(shapes) and all(numeric)):
                 continue
             if f"{key}_lengths" in columns:
                 raise ValueError(f"the items already have a key '{key}_lengths', which return_lengths would overwrite")
@@ -164,10 +163,6 @@ def _matches(key: str, patterns: Iterable[str | re.Pattern[str]]) -> bool:
             if key == pattern or (not plain and isinstance(key, str) and re.match(pattern, key)):
                 return True
     return False
-
-
-def _given(value: Any) -> bool:
-    return value is not None
 
 
 def _is_numeric(value: Any) -> bool:

@@ -5,11 +5,13 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+import numpy as np
 import torch
 from torch.utils.data import Sampler
 
 from ..core.make import GeneratorLike, as_generator
 from ._checks import as_integers, check_int
+from ._indexing import permutation
 
 
 class SubsetSampler(Sampler[int]):
@@ -34,12 +36,12 @@ class _Cycle:
     """An endless iterator over values, which reshuffles them for each round. Unlike a generator, it pickles."""
 
     def __init__(self, values: Iterable[int], shuffle: bool, generator: torch.Generator | None) -> None:
-        self._values, self._shuffle, self._generator = torch.as_tensor(values), shuffle, generator
+        self._values, self._shuffle, self._generator = np.asarray(values), shuffle, generator
         self._left: list[int] = []
 
     def __next__(self) -> int:
         if not self._left:
-            order = torch.randperm(len(self._values), generator=self._generator) if self._shuffle else slice(None)
+            order = permutation(len(self._values), self._generator) if self._shuffle else slice(None)
             self._left = self._values[order].tolist()[::-1]
         return self._left.pop()
 

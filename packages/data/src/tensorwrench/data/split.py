@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from ..core.make import GeneratorLike, as_generator
 from ._checks import as_integers, check_int
-from ._indexing import is_single
+from ._indexing import is_single, permutation
 from ._shares import RoundFn, apportion, as_ratios, cut
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ def group_split(
     if len(pool) < len(wanted):
         raise ValueError(f"groups has {len(pool)} distinct values, too few for {len(wanted)} parts")
 
-    shares = [*ratios, 1 - sum(ratios)]  # The last part takes the items that are not used.
+    shares = [*ratios, 1 - sum(ratios, Fraction(0))]  # The last part takes the items that are not used.
     (room,) = apportion([total], shares, math.floor)
     order = sorted((part for part, share in enumerate(shares) if share), key=shares.__getitem__)
     parts: list[list[list[int]]] = [[] for _ in shares]
@@ -148,5 +149,4 @@ def _members(labels: Iterable[Hashable]) -> list[list[int]]:
 
 
 def _shuffled(values: Sequence[T], generator: torch.Generator | None) -> list[T]:
-    order = torch.randperm(len(values), generator=generator, device=generator.device if generator else "cpu")
-    return [values[index] for index in order.tolist()]
+    return [values[index] for index in permutation(len(values), generator).tolist()]

@@ -70,6 +70,10 @@ class DatasetSlicer(Dataset[T], ABC):
             raise TypeError(f"index must be an integer, a slice, None, integers or a mask, got {index!r:.80}")
         return get(index, *args) if supported else self.get_item(index, *args)
 
+    def __iter__(self) -> Iterator[T]:
+        # Python's fallback would take an IndexError from inside a transform for the end of the data.
+        return (self[index] for index in range(len(self)))
+
     def _get_many(self, positions: np.ndarray, *args: Any) -> Any:
         return [self.get_item(position, *args) for position in positions.tolist()]
 
@@ -122,5 +126,5 @@ class DatasetSlicerWrapper(DatasetSlicer[T], Wrapper[T]):
     def __len__(self) -> int:
         return len(self.dataset)
 
-    def get_item(self, idx: Any, *args: Any) -> Any:  # type: ignore[override]
+    def get_item(self, idx: Any, *args: Any) -> Any:
         return self.dataset[(idx, *args) if args else idx]

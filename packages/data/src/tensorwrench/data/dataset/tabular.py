@@ -47,6 +47,7 @@ class TabularDataset(Dataset[Any], Generic[T_RowIndex, T_ColIndex]):
     ) -> None:
         self._array: Any = data if isinstance(data, torch.Tensor | np.ndarray) else None
         self._cells: dict[Any, Cells]  # Shown or not.
+        self._shown: list[Any]
         self._rows: dict[Any, int] | None = None  # Positions by name, where rows have names.
         if isinstance(data, TabularDataset):
             self._cells, self._length, self._rows = {n: data._cells[n] for n in data._shown}, len(data), data._rows

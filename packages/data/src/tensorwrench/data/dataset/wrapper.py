@@ -58,6 +58,10 @@ class Wrapper(_Wrapping[T_co]):
     def __getitem__(self, idx: Any) -> T_co:
         return self.dataset[idx]
 
+    def __iter__(self) -> Iterator[T_co]:
+        # Python's fallback would take an IndexError from inside a transform for the end of the data.
+        return (self[index] for index in range(len(self)))
+
 
 class IterableWrapper(_Wrapping[T_co], IterableDataset[T_co]):
     """A base class that passes iteration through from `dataset`."""

@@ -19,11 +19,11 @@ _BUILTIN_CASTS = frozenset({"to_torch_or_builtin", "as_builtin", "to_torch_src"}
 def cast_block(block: Any, kind: str, dtype: str, cast: str) -> Any:
     if kind == "number":
         if cast in _TORCH_CASTS or is_torch_only(dtype):
-            tensor = to_tensor(block, dtype)
+            tensor = to_tensor(np.asarray(block), dtype)
             return tensor.tolist() if cast == "as_builtin" else tensor
         if cast == "as_builtin":
             return block.tolist()
-        return block if block.ndim else block[()]
+        return block[()] if type(block) is np.ndarray and not block.ndim else block
     if kind == "tree":
         return _cast_tree(block, cast)
     if cast in _BUILTIN_CASTS:

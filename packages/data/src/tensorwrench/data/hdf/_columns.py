@@ -1,7 +1,7 @@
 """One column across all shards, read with a dataset's options."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 
 from ._casts import as_numpy_strings, cast_block
 from ._dtypes import convert, promote, public_dtype, storage_dtype
-from ._records import Form, rebuild
+from ._records import Form, rebuild, shares_tree
 from ._stored import StoredColumn
 
 Rows = Sequence[tuple[int, np.ndarray]]  # Runs of rows, each with the number of its shard.
@@ -32,19 +32,23 @@ class Column:
 
     def _reconcile(self, model: StoredColumn) -> str:
         """Check that the shards agree, and return the dtype they share."""
-        for part, path in zip(self.parts, self._paths, strict=True):
-            rank = part.stored_shapes.shape[1]
-            if part.kind == "none" or (part.kind == "empty" and self.kind != "dict"):
-                continue
-            if "tree" in (part.kind, self.kind) and rank and self.rank and "dict" not in (part.kind, self.kind):
-                continue  # Lists that happen to be regular in one shard.
-            if (part.kind, rank, part.children.keys()) != (self.kind, self.rank, model.children.keys()):
-                found = [f"{p.kind} of rank {p.stored_shapes.shape[1]}{list(p.children) or ''}" for p in (part, model)]
-                raise ValueError(
-                    f"column {self.name!r} holds {found[0]} in {str(path)!r}, but {found[1]} in another shard"
-                )
-        if any(part.kind == "tree" for part in self.parts):
-            self.kind, self.rank, self._keep_padding = "tree", min(self.rank, 1), False
+        misfits = [
+            (part, path)
+            for part, path in zip(self.parts, self._paths, strict=True)
+            if not (part.kind == "none" or (part.kind == "empty" and self.rank and self.kind != "tree"))
+            and (part.kind, part.stored_shapes.shape[1], part.children.keys())
+            != (self.kind, self.rank, model.children.keys())
+        ]
+        forms = [form for part in self.parts for form in part.forms if form.kind != "none"]
+        if misfits and shares_tree(forms):  # As the same items would in one file.
+            self.kind, self.rank, self._keep_padding = "tree", 1, False
+        elif misfits and not all(form.kind == "tree" for form in forms):
+            part, path = misfits[0]
+            found = [f"{p.kind} of rank {p.stored_shapes.shape[1]}{list(p.children) or ''}" for p in (part, model)]
+            raise ValueError(
+                f"column {self.name!r} holds {found[0]} in {str(path)!r}, which does not fit the other shards: "
+                f"one holds {found[1]}, and the highest rank is {self.rank}"
+            )
         numbers = [part for part in self.parts if part.kind == "number" == self.kind]
         filled = [part for part in numbers if len(numbers) > 1 and part.stored_shapes.all(1).any()] or numbers[:1]
         restore = self._cast.endswith("_src")
@@ -98,6 +102,15 @@ class Column:
 
     def leaves(self) -> list["Column"]:
         return [leaf for child in self.children.values() for leaf in child.leaves()] or [self]
+
+    def reader(self, shard: int) -> Callable[[int], Any]:
+        """Return `get` for one shard. For most columns, nothing is then left to decide at each read."""
+        part, kind, dtype = self.parts[shard], self.kind, self._dtype
+        plain = self.stackable and not (self._cast == "source" or self._keep_padding or self._plain_text)
+        if not plain or (part.kind, part.dtype) != (kind, dtype):
+            return functools.partial(self.get, shard)
+        read, cast = part.reader(), self._cast
+        return lambda row: cast_block(read(row), kind, dtype, cast)
 
     def get(self, shard: int, row: int, raw: bool = False) -> Any:
         part = self.parts[shard]
@@ -158,7 +171,7 @@ class Column:
             strings = np.array(block, object)
             data = [each.encode(self.parts[0].encoding, "surrogatepass") for each in strings.flat]
             return as_numpy_strings(np.array(data, object).reshape(strings.shape)[()], "bytes")
-        cast = "none" if raw else "as_builtin" if self._plain_text else self._cast
+        cast = "none" if raw else "as_builtin" if self._plain_text and not isinstance(block, str) else self._cast
         return cast_block(block, self.kind, self._dtype, cast)
 
     def gather(self, rows: Rows, raw: bool = False) -> Any:

@@ -3,14 +3,13 @@
 import itertools
 from array import array
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._dtypes import convert, promote, public_dtype, storage_dtype
 from ._format import as_bytes, checksum
-from ._records import NONE, Form, Record, decode, flatten
+from ._records import NONE, Form, Record, decode, flatten, shares_tree
 from ._spool import Spool
 from ._trees import encode_tree, restore
 
@@ -61,24 +60,18 @@ class Variant(NamedTuple):
         except TypeError:
             return False
 
-    def shares_tree_with(self, other: "Variant") -> bool:
-        forms = (self.form, other.form)
-        return all(form.containers for form in forms) and any(
-            form.kind == "tree" or form.containers[0] == "tuple" for form in forms
-        )
-
 
 class Field:
     """A column being written. Values go to a spool, and a few numbers per item stay in memory."""
 
-    def __init__(self, keys: Keys, folder: Path) -> None:
-        self.keys = keys
+    def __init__(self, keys: Keys, new_spool: Callable[[], Spool]) -> None:
+        self.keys, self._new_spool = keys, new_spool
         self.children: dict[str, Field] | None = None
         self.irregular = False
-        self._reset(folder)
+        self._reset()
 
-    def _reset(self, folder: Path) -> None:
-        self.spool = Spool(folder)
+    def _reset(self) -> None:
+        self.spool = self._new_spool()
         self.variants: dict[Variant, int] = {}
         self.variant_ids, self.checksums = array("I"), array("I")
         self.ends, self.lengths, self._sizes = array("q"), array("q"), array("q")
@@ -109,7 +102,7 @@ class Field:
     def _admit(self, variant: Variant) -> int:
         for other, item in self._examples.items():
             if not variant.shares_block_with(other):
-                if not variant.shares_tree_with(other):
+                if not shares_tree([variant.form, other.form]):
                     raise misfit(
                         len(self), self.keys, f"got {variant.describe()}, but item {item} has {other.describe()}"
                     )
@@ -120,7 +113,7 @@ class Field:
 
     def _add_children(self, values: Mapping[str, Encoded]) -> None:
         if self.children is None:
-            self.children = {key: Field((*self.keys, key), self.spool.folder) for key in values}
+            self.children = {key: Field((*self.keys, key), self._new_spool) for key in values}
             for child, _ in itertools.product(self.children.values(), range(len(self))):
                 child.add(NONE)
         add_to_fields(self.children, values, len(self), self.keys)
@@ -169,7 +162,7 @@ class Field:
 
     def _rewrite(self, change: Callable[[Record], Record]) -> None:
         records, spool = self.records(), self.spool
-        self._reset(spool.folder)
+        self._reset()
         try:
             for item, record in enumerate(records):
                 try:
@@ -180,10 +173,13 @@ class Field:
         finally:
             spool.close()
 
+    def walk(self) -> list["Field"]:
+        """Return this field and all that are nested in it."""
+        return [self, *(field for child in (self.children or {}).values() for field in child.walk())]
+
     def close(self) -> None:
-        self.spool.close()
-        for child in (self.children or {}).values():
-            child.close()
+        for field in self.walk():
+            field.spool.close()
 
 
 def add_to_fields(fields: Mapping[str, Field], values: Mapping[str, Encoded], item: int, parents: Keys = ()) -> None:

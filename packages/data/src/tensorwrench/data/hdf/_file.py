@@ -4,7 +4,6 @@ h5py reads through the same descriptor as the direct reads do, so both see one f
 """
 
 import contextlib
-import io
 import os
 import weakref
 from collections.abc import Iterator, Mapping
@@ -13,6 +12,8 @@ from typing import Any
 
 import h5py
 import numpy as np
+
+from ._cursor import Cursor, read_at
 
 _DRIVER_OPTIONS = ("mode", "driver", "backing_store", "block_size", "locking", "swmr")
 
@@ -24,32 +25,6 @@ class HDFFileError(OSError, ValueError):
 def without_driver(file_kwds: Mapping[str, Any] | None) -> dict[str, Any]:
     """Drop the options that say how h5py should reach the disk, which it does through us."""
     return {key: value for key, value in (file_kwds or {}).items() if key not in _DRIVER_OPTIONS}
-
-
-class _Cursor(io.RawIOBase):
-    """A file object with a position of its own, where an ordinary one shares it with every forked process."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
-        self._position = 0
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        origin = os.fstat(self._descriptor).st_size if whence == os.SEEK_END else self._position * whence
-        self._position = origin + offset
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        count = _read_into(self._descriptor, memoryview(buffer).cast("B"), self._position)
-        self._position += count
-        return count
-
-
-def _read_into(descriptor: int, buffer: Any, offset: int) -> int:
-    total = count = os.preadv(descriptor, [buffer], offset)
-    while count and total < len(buffer):
-        count = os.preadv(descriptor, [buffer[total:]], offset + total)
-        total += count
-    return total
 
 
 class File:
@@ -64,7 +39,7 @@ class File:
         self.stamp = self._stamp()
         try:
             with self.blame():
-                self.h5 = h5py.File(_Cursor(self._descriptor), "r", **without_driver(file_kwds))
+                self.h5 = h5py.File(Cursor(self._descriptor, self.stamp[0]), "r", **without_driver(file_kwds))
         except BaseException:
             self.close()
             raise
@@ -86,6 +61,12 @@ class File:
         if self._stamp() != self.stamp:
             raise self.error("open it again")
 
+    def read_slice(self, dataset: h5py.Dataset, where: Any) -> np.ndarray:
+        with self.blame():
+            block = dataset[where]
+        self.check_unchanged()
+        return block
+
     @contextlib.contextmanager
     def blame(self) -> Iterator[None]:
         """Turn whatever h5py or a parser makes of bad bytes into an error that names the file."""
@@ -98,8 +79,9 @@ class File:
 
     def read(self, offset: int, size: int) -> np.ndarray:
         buffer = np.empty(size, np.uint8)
-        if _read_into(self._descriptor, buffer, offset) < size:
+        if read_at(self._descriptor, buffer, offset) < size:
             raise self.error(f"it ends before byte {offset + size}")
+        self.check_unchanged()
         return buffer
 
 

@@ -13,15 +13,17 @@ VERSION = 1
 LAYOUT_ATTRIBUTE = "tensorwrench_layout"
 VERSION_ATTRIBUTE = "tensorwrench_format_version"
 FORMS_ATTRIBUTE = "tensorwrench_forms"
+MANIFEST = "%manifest"  # No key is escaped to this.
+MANIFEST_CRC_ATTRIBUTE = "manifest_crc32"
 HDF_ENCODING = "utf-8"
 SHAPE_SUFFIX = "__shape"
 
-_BLOCK = 4096
+_BLOCK = 511 * 8  # An even number of equal words would push their top bits, a float's sign, out of the sum.
 _WORD = np.dtype("<u8")
 
 
 def checksum(data: Any) -> int:
-    """Return the CRC-32 of the word sums of each whole 4096-byte block, followed by the bytes left over.
+    """Return the CRC-32 of the word sums of each whole block, followed by the bytes left over.
 
     Summing first makes this several times faster than a plain CRC-32, so that every read can afford it.
     """

@@ -4,7 +4,7 @@ import multiprocessing
 import pickle
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Generator, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +92,7 @@ class Encoder:
         return pickle.dumps(self(self.source[index], index), pickle.HIGHEST_PROTOCOL)
 
 
-def draw(encoder: Encoder, batch_size: int, num_workers: int | str) -> Iterator[Item]:
+def draw(encoder: Encoder, batch_size: int, num_workers: int | str) -> Generator[Item, None, None]:
     source = encoder.source
     if not _is_indexable(source) or known_length(source) is None:
         yield from (encoder(item, index) for index, item in enumerate(source))

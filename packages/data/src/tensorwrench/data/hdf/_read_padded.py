@@ -44,6 +44,7 @@ class PaddedColumn(StoredColumn):
         self.name, self.encoding, self._file, self._values = name, attrs["encoding"], file, file.h5[name]
         self._storage, self._shape = self._values.dtype, self._values.shape[1:]
         self._start = direct_offset(self._values)
+        self.direct = self._start is not None or not self._values.size
         self._row_bytes = math.prod(self._shape) * self._storage.itemsize
         self._complex = bool(attrs["load_as_complex"].get(name))
         source = attrs["src_np_dtypes"].get(name)
@@ -78,12 +79,8 @@ class PaddedColumn(StoredColumn):
             return np.empty(shape, self._storage)
         if self._start is not None:
             data = self._file.read(self._start + start * self._row_bytes, math.prod(shape) * self._storage.itemsize)
-            block = np.ndarray(shape, self._storage, data)
-        else:
-            with self._file.blame():
-                block = self._values[start:stop] if limit is None else self._values[start:stop, :limit]
-        self._file.check_unchanged()  # This layout has no checksums.
-        return block
+            return np.ndarray(shape, self._storage, data)
+        return self._file.read_slice(self._values, np.s_[start:stop] if limit is None else np.s_[start:stop, :limit])
 
     def _decode(self, block: np.ndarray) -> np.ndarray:
         if self._complex:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -30,6 +30,11 @@ class Form(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in self._asdict().items() if value}
+
+
+def shares_tree(forms: Collection[Form]) -> bool:
+    """Tell whether values that make no regular column may still share one: tuples and irregular lists hold anything."""
+    return all(form.containers for form in forms) and any(f.kind == "tree" or f.containers[0] == "tuple" for f in forms)
 
 
 class Record(NamedTuple):
@@ -142,6 +147,8 @@ def _flatten_arrays(leaves: list[Any], shape: tuple[int, ...], containers: tuple
     if first.dtype.kind in "US":
         kind = "text" if first.dtype.kind == "U" else "bytes"
         return _flatten_strings(block.reshape(-1).tolist(), shape, Form(kind, leaf, dtype, containers))
+    if first.dtype == "V1" and not block.size:  # How a column of empty lists reads back.
+        return Record(Form("empty", leaf, "", containers), shape)
     if not is_number(first.dtype):
         return None
     payload = as_bytes(convert(block, storage_dtype(dtype)))

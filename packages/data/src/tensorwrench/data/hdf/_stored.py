@@ -2,6 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,8 @@ class StoredColumn(ABC):
     form_ids: np.ndarray | None = None
     crop: np.ndarray | None = None  # The true shapes, where a shape column gives them.
     pads = False  # Whether the stored shapes include padding that the writer added.
-    plain_text = False  # Whether text comes as Python strings under every cast.
+    direct = True  # Whether values are read without h5py.
+    plain_text = False  # Whether several strings come as a list under every cast.
     source_dtype: np.dtype | None = None  # Where it differs from the stored one.
     string_dtype: np.dtype | None = None  # Where HDF5 itself holds strings.
     encoding = "utf-8"
@@ -34,6 +36,10 @@ class StoredColumn(ABC):
     def read(self, row: int, cropped: bool) -> Any:
         """Return one item's block, in memory of its own."""
 
+    def reader(self) -> Callable[[int], Any]:
+        """Return a fast `read(row, True)` for a column without None. Single numbers may come as numpy scalars."""
+        return functools.partial(self.read, cropped=True)
+
     def string_lengths(self) -> np.ndarray:
         """Return the length of each item, in a column of single strings."""
         return np.zeros(len(self.stored_shapes), np.int64)
@@ -41,6 +47,9 @@ class StoredColumn(ABC):
     def read_dense(self, rows: np.ndarray) -> np.ndarray | None:
         """Return the stacked, uncropped blocks of `rows`, if there is a faster way than one by one."""
         return None
+
+    def needs_h5py(self) -> bool:
+        return not self.direct or any(child.needs_h5py() for child in self.children.values())
 
     def form(self, row: int) -> Form:
         return self.forms[0 if self.form_ids is None else self.form_ids.item(row)]

@@ -4,7 +4,7 @@ import bisect
 import contextlib
 import hashlib
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,10 @@ def _open_shard(file: File) -> Shard:
                 f"{str(file.path)!r} is in a newer format (layout {layout!r}, version {version}) than this "
                 f"tensorwrench-data reads (up to version {VERSION}); upgrade it"
             )
-        return _READERS[layout](file)
+        shard = _READERS[layout](file)
+    if not any(column.needs_h5py() for column in shard.columns.values()):
+        file.h5.close()  # Its caches would add up over many shards.
+    return shard
 
 
 class Table:
@@ -45,6 +48,7 @@ class Table:
             self.length = self._starts.pop()
             self._join(cast, keep_padding)
             self._files = [shard.file for shard in shards]
+            self._readers: dict[tuple[int, bool], list[tuple[str, Callable[[int], Any]]]] = {}
             stack.pop_all()
 
     def _join(self, cast: str, keep_padding: Collection[str]) -> None:
@@ -93,6 +97,16 @@ class Table:
                 return column
             pending.extend(column.children.values())
         raise ValueError(f"no column {name!r}; the columns are {[column.name for column in pending]}")
+
+    def item(self, position: int, with_added: bool) -> Any:
+        shard, row = self.locate(position)
+        readers = self._readers.get((shard, with_added))
+        if readers is None:
+            columns = self.columns if with_added else self.own
+            readers = self._readers[shard, with_added] = [(name, each.reader(shard)) for name, each in columns.items()]
+        if self.item_type == "tuple":
+            return tuple([read(row) for _, read in readers])
+        return {name: read(row) for name, read in readers}
 
     def locate(self, position: int) -> tuple[int, int]:
         shard = bisect.bisect_right(self._starts, position) - 1

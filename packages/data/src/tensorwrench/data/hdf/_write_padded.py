@@ -3,14 +3,18 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
+from ...core import checksum_any
+from ._cursor import Cursor
 from ._dtypes import is_torch_only, storage_dtype
 from ._fields import Encoded, Field, misfit
 from ._format import FORMS_ATTRIBUTE, LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
+from ._publish import publish
 from ._read_padded import JSON_ATTRIBUTES
 from ._records import Record, decode, decode_strings
 
@@ -18,8 +22,11 @@ _BATCH_BYTES = 1 << 22
 
 
 class PaddedWriter:
-    def __init__(self, attributes: Mapping[str, Any]) -> None:
-        self._encoding, self._vlen = attributes["encoding"], attributes["store_str_as_vlen"]
+    head = 0
+
+    def __init__(self, file_kwds: Mapping[str, Any], col_kwds: Mapping[str, Any], encoding: str, vlen: bool) -> None:
+        self._file_kwds, self._col_kwds, self._encoding, self._vlen = file_kwds, col_kwds, encoding, vlen
+        self._hash = 0
         self._widths: dict[str, tuple[int, int]] = {}  # The longest string of a column, in characters and in bytes.
 
     def admit(self, values: Mapping[str, Encoded], item: int) -> dict[str, Encoded]:
@@ -41,13 +48,20 @@ class PaddedWriter:
         if form.kind in ("none", "tree") or is_torch_only(form.dtype):
             raise ValueError({"none": "None", "tree": "an irregular value"}.get(form.kind, form.dtype))
         if form.kind in ("text", "bytes"):
-            for string in np.array(decode(record), object).flat:
-                data = self._encode(string)
-                if data.endswith(b"\0") or (self._vlen and form.kind == "text" and b"\0" in data):
-                    raise ValueError(f"the NUL in {data!r:.60}")
-                characters, size = self._widths.get(key, (1, 1))
-                self._widths[key] = max(characters, len(string)), max(size, len(data))
+            strings = np.array(decode(record), object)
+            encoded = [self._admit_string(key, string) for string in strings.flat]
+            self._hash += checksum_any(np.array(encoded, object).reshape(record.shape).tolist())
+        else:
+            self._hash += checksum_any(decode(record) if form.kind == "number" else np.empty(record.shape))
         return record._replace(form=form._replace(ints=())) if form.ints else record
+
+    def _admit_string(self, key: str, string: str | bytes) -> bytes:
+        data = self._encode(string)
+        if data.endswith(b"\0") or (self._vlen and isinstance(string, str) and b"\0" in data):
+            raise ValueError(f"the NUL in {data!r:.60}")
+        characters, size = self._widths.get(key, (1, 1))
+        self._widths[key] = max(characters, len(string)), max(size, len(data))
+        return data
 
     def _encode(self, string: str | bytes) -> bytes:
         try:
@@ -55,21 +69,17 @@ class PaddedWriter:
         except UnicodeError:
             raise ValueError(f"{string!r:.60} in {self._encoding}") from None
 
-    def write(
-        self,
-        stream: IO[bytes],
-        fields: Mapping[str, Field],
-        attributes: Mapping[str, Any],
-        file_kwds: Mapping[str, Any],
-        col_kwds: Mapping[str, Any],
-    ) -> None:
-        added, dtypes, forms, total = [], {}, {}, 0
-        with h5py.File(stream, "w", **file_kwds) as file:
+    def write(self, path: Path, overwrite: bool, fields: Mapping[str, Field], attributes: Mapping[str, Any]) -> None:
+        added, dtypes, forms = [], {}, {}
+        with (
+            publish(path, None, overwrite=overwrite) as descriptor,
+            h5py.File(Cursor(descriptor), "w", **self._file_kwds) as file,
+        ):
             for key, field in fields.items():
                 shapes, shape_key = field.shapes(), key + attributes["shape_suffix"]
                 source, stored = self._dtypes(key, field)
                 shape = (len(field), *shapes.max(0).tolist())
-                _fill(file.create_dataset(key, shape, stored, **(col_kwds if math.prod(shape) else {})), field, self)
+                _fill(file.create_dataset(key, shape, stored, **self._options(shape)), field, self)
                 if shape_key in fields:
                     _check_own_shapes(fields[shape_key], shapes)
                 elif (shapes != shapes[0]).any():
@@ -80,11 +90,10 @@ class PaddedWriter:
                 distinct = {variant.form for variant in field.variants if variant.form.kind == field.kind}
                 if len(distinct) == 1:
                     forms[key] = distinct.pop().to_json()
-                total += sum(field.checksums)
             written = {
                 **attributes,
                 "added_columns": added,
-                "global_hash_value": total % 2**31,
+                "global_hash_value": self._hash % 2**31,
                 "load_as_complex": {},
                 "src_np_dtypes": dtypes,
                 "store_complex_as_real": False,
@@ -95,6 +104,9 @@ class PaddedWriter:
             }
             for name, value in written.items():
                 file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
+
+    def _options(self, shape: tuple[int, ...]) -> Mapping[str, Any]:
+        return self._col_kwds if math.prod(shape) else {}
 
     def _dtypes(self, key: str, field: Field) -> tuple[np.dtype, np.dtype]:
         """Return the column's dtype before and after encoding."""
@@ -121,7 +133,7 @@ def _fill(dataset: h5py.Dataset, field: Field, writer: PaddedWriter) -> None:
         batch = np.full(shape, b"" if dtype.kind in "OS" else dataset.fillvalue, dtype)
         for row, record in zip(range(len(batch)), records, strict=False):
             if math.prod(record.shape):
-                batch[(row, *map(slice, record.shape), ...)] = writer.block(record, dtype)
+                batch[row, ...][tuple(map(slice, record.shape))] = writer.block(record, dtype)
         dataset[start : start + len(batch)] = batch
 
 

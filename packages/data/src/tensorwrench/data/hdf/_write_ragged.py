@@ -1,63 +1,99 @@
 """Write the ragged layout."""
 
+import io
 import json
 import math
+import os
 import zlib
 from collections.abc import Mapping
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
+from ._cursor import Cursor
 from ._dtypes import storage_dtype
-from ._fields import Field
-from ._format import LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE, as_bytes, group_name
-from ._spool import Spool
+from ._fields import Encoded, Field
+from ._format import (
+    LAYOUT_ATTRIBUTE,
+    MANIFEST,
+    MANIFEST_CRC_ATTRIBUTE,
+    VERSION,
+    VERSION_ATTRIBUTE,
+    as_bytes,
+    group_name,
+)
+from ._publish import publish
 
 _CHUNK_BYTES = 1 << 16
+_MIN_ADOPTED = 1 << 20
 # A column within both bounds gets one CRC-32 too, which lets a reader keep it all in memory.
 _SMALL_ITEM, _SMALL_COLUMN = 256, 1 << 26
 
 
-def write_ragged(
-    stream: IO[bytes],
-    fields: Mapping[str, Field],
-    attributes: Mapping[str, Any],
-    file_kwds: Mapping[str, Any],
-    col_kwds: Mapping[str, Any],
-) -> None:
-    moves: list[tuple[Spool, int]] = []
+class RaggedWriter:
+    """The largest column is not copied: the HDF5 file is built around its spool, whose head is left free for that."""
 
-    def write_field(parent: h5py.Group, key: str, field: Field) -> dict[str, Any]:
-        group = parent.create_group(group_name(key))
-        entry = {"key": key, "kind": field.kind, "dtype": field.dtype}
+    def __init__(self, file_kwds: Mapping[str, Any], col_kwds: Mapping[str, Any]) -> None:
+        # From 1.8 on, HDF5 checksums its own structures, and with them attributes of fixed size.
+        self._file_kwds = {"libver": ("v108", "v108"), **file_kwds}
+        self._col_kwds = col_kwds
+        self.head = 0
+        if not file_kwds and not col_kwds:
+            self._file_kwds |= {"alignment_threshold": _MIN_ADOPTED, "alignment_interval": 4096}
+            with h5py.File(io.BytesIO(), "w", **self._file_kwds) as trial:
+                self.head = _reserve(trial, np.dtype(np.uint8), _MIN_ADOPTED).id.get_offset()
+
+    def admit(self, values: Mapping[str, Encoded], item: int) -> Mapping[str, Encoded]:
+        return values
+
+    def write(self, path: Path, overwrite: bool, fields: Mapping[str, Field], attributes: Mapping[str, Any]) -> None:
+        everything = [each for field in fields.values() for each in field.walk()]
+        large = [field for field in everything if field.spool.adoptable and field.spool.size >= _MIN_ADOPTED]
+        host = max(large, key=lambda field: field.spool.size, default=None)
+        with publish(path, host.spool.adoptable if host else None, overwrite=overwrite) as descriptor:
+            with h5py.File(Cursor(descriptor), "w", **self._file_kwds) as file:
+                # The host comes first, to get the offset that the trial found.
+                plain = [field for field in everything if not (self._col_kwds and field.spool.size)]
+                values = {
+                    field: _reserve(file, storage_dtype(field.dtype), field.spool.size)
+                    for field in sorted(plain, key=lambda field: field is not host)
+                }
+                offsets = {field: dataset.id.get_offset() for field, dataset in values.items() if field.spool.size}
+                if host is not None:
+                    host.spool.flush()
+                    if offsets.pop(host) != self.head:
+                        raise RuntimeError(f"HDF5 {h5py.version.hdf5_version} did not place the values as expected")
+                columns = [self._write_field(file, field, values) for field in fields.values()]
+                manifest = json.dumps({**attributes, "id": os.urandom(16).hex(), "columns": columns}).encode()
+                file.create_dataset(MANIFEST, data=np.frombuffer(manifest, np.uint8))
+                file.attrs[LAYOUT_ATTRIBUTE] = np.bytes_("ragged")
+                file.attrs[VERSION_ATTRIBUTE] = VERSION
+                file.attrs[MANIFEST_CRC_ATTRIBUTE] = zlib.crc32(manifest)
+            for field, offset in offsets.items():
+                field.spool.move_to(descriptor, offset)
+
+    def _write_field(self, parent: h5py.Group, field: Field, values: Mapping[Field, h5py.Dataset]) -> dict[str, Any]:
+        group = parent.create_group(group_name(field.keys[-1]))
         crcs = {name: _write_index(group, name, array) for name, array in _index(field).items()}
         if field.spool.size <= min(_SMALL_COLUMN, _SMALL_ITEM * len(field)):
             crcs["values"] = 0
             for block in field.spool.blocks():
                 crcs["values"] = zlib.crc32(block, crcs["values"])
-        if col_kwds and field.spool.size:
-            _write_filtered(group, field, col_kwds)
-        elif (offset := _reserve(group, field)) is not None:
-            moves.append((field.spool, offset))
-        children = (field.children or {}).items()
-        return entry | {
+        if field in values:
+            group["values"] = values[field]
+        else:
+            _write_filtered(group, field, self._col_kwds)
+        children = (field.children or {}).values()
+        return {
+            "key": field.keys[-1],
+            "kind": field.kind,
+            "dtype": field.dtype,
             "forms": [variant.form.to_json() for variant in field.variants],
             "crc32": crcs,
-            "fields": [write_field(group.require_group("fields"), *child) for child in children],
+            "fields": [self._write_field(group.require_group("fields"), child, values) for child in children],
         }
-
-    # From 1.8 on, HDF5 checksums its own structures, and with them attributes of fixed size.
-    with h5py.File(stream, "w", **{"libver": ("v108", "v108"), **file_kwds}) as file:
-        columns = [write_field(file, key, field) for key, field in fields.items()]
-        file.attrs[LAYOUT_ATTRIBUTE] = np.bytes_("ragged")
-        file.attrs[VERSION_ATTRIBUTE] = VERSION
-        manifest = json.dumps({**attributes, "columns": columns}).encode()
-        file.create_dataset("%manifest", data=np.frombuffer(manifest, np.uint8))
-        file.attrs["manifest_crc32"] = zlib.crc32(manifest)
-    stream.flush()
-    for spool, offset in moves:
-        spool.move_to(stream.fileno(), offset)
 
 
 def _index(field: Field) -> dict[str, np.ndarray]:
@@ -76,19 +112,17 @@ def _index(field: Field) -> dict[str, np.ndarray]:
 
 def _write_index(group: h5py.Group, name: str, array: np.ndarray) -> int:
     group.create_dataset(name, data=array)
-    return zlib.crc32(as_bytes(array))
+    return zlib.crc32(as_bytes(array).data)
 
 
-def _reserve(group: h5py.Group, field: Field) -> int | None:
-    """Set aside contiguous space for the values, and return where it starts in the file."""
-    dtype = storage_dtype(field.dtype)
+def _reserve(file: h5py.File, dtype: np.dtype, size: int) -> h5py.Dataset:
+    """Return a dataset, without a name yet, whose `size` bytes are set aside in one piece but not written."""
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     properties.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     properties.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
     properties.set_obj_track_times(False)
-    space = h5py.h5s.create_simple((field.spool.size // dtype.itemsize,))
-    values = h5py.h5d.create(group.id, b"values", h5py.h5t.py_create(dtype, logical=True), space, dcpl=properties)
-    return values.get_offset() if field.spool.size else None
+    space = h5py.h5s.create_simple((size // dtype.itemsize,))
+    return h5py.Dataset(h5py.h5d.create(file.id, None, h5py.h5t.py_create(dtype, logical=True), space, dcpl=properties))
 
 
 def _write_filtered(group: h5py.Group, field: Field, col_kwds: Mapping[str, Any]) -> None:

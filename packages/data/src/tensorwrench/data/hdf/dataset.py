@@ -136,12 +136,18 @@ class HDFDataset(DatasetSlicer[Any]):
     def get_item(self, index: IndexLike, column: ColumnLike = None, raw: bool = False) -> Any:
         """Return `self[index, column]`. With `raw`, values come padded and encoded, with no cast or transform."""
         table = self._table
+        single = type(index) is int or is_single(index)
+        whole = column is None and not raw
+        transform = self._transform if whole and self._transform is not identity else None
+        if single and whole:
+            item = table.item(as_position(index, table.length), self._return_added_columns)
+            return item if transform is None else transform(item)
+
         if column is None:
             columns = self._columns
         else:
             columns = {name: table.column(name) for name in ([column] if isinstance(column, str) else column)}
-        transform = self._transform if column is None and not raw and self._transform is not identity else None
-        if type(index) is int or is_single(index):
+        if single:
             shard, row = table.locate(as_position(index, table.length))
             values = {name: each.get(shard, row, raw) for name, each in columns.items()}
         else:
@@ -149,12 +155,11 @@ class HDFDataset(DatasetSlicer[Any]):
             if transform is not None and len(positions):
                 dense = [name for name, each in columns.items() if each.dense]
                 return regroup([self.get_item(position) for position in positions.tolist()], dense)
-            rows, transform = table.runs(positions), None
+            rows = table.runs(positions)
             values = {name: each.gather(rows, raw) for name, each in columns.items()}
-        if column is not None:
-            return values[column] if isinstance(column, str) else values
-        item = tuple(values.values()) if table.item_type == "tuple" else values
-        return item if transform is None else transform(item)
+        if column is None and table.item_type == "tuple":
+            return tuple(values.values())
+        return values[column] if isinstance(column, str) else values
 
     def at(self, *args: Any, **kwargs: Any) -> Any:
         """The same as `get_item`."""

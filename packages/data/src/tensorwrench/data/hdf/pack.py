@@ -4,9 +4,12 @@ import codecs
 import contextlib
 import dataclasses
 import datetime
+import errno
+import functools
 import io
 import json
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -19,10 +22,10 @@ from .._checks import check_choice, check_int
 from ._fields import Field, add_to_fields
 from ._file import without_driver
 from ._format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
-from ._items import Encoder, as_source, draw, known_length
-from ._publish import publish
+from ._items import Encoder, Item, as_source, draw, known_length
+from ._spool import Spool
 from ._write_padded import PaddedWriter
-from ._write_ragged import write_ragged
+from ._write_ragged import RaggedWriter
 from .dataset import HDFDataset
 
 
@@ -105,24 +108,31 @@ def pack_to_hdf(
         "store_str_as_vlen": bool(store_str_as_vlen) and layout == "padded",
         "user_attrs": _checked_json(user_attrs),
     }
-    padded = PaddedWriter(attributes) if layout == "padded" else None
+    options = without_driver(file_kwds), col_kwds
+    writer = RaggedWriter(*options) if layout == "ragged" else PaddedWriter(*options, encoding, store_str_as_vlen)
     encoder = Encoder(as_source(dataset), pre_transform)
     folder = path.resolve().parent
     folder.mkdir(parents=True, exist_ok=True)
+    for place in (folder, *([path] if path.exists() else [])):
+        if not os.access(place, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(place))
+    new_spool = functools.partial(Spool, folder, writer.head)
 
     with contextlib.ExitStack() as stack:
         fields: dict[str, Field] = {}
         length, item_type = 0, "dict"
-        items = stack.enter_context(contextlib.closing(draw(encoder, batch_size, num_workers)))
+        items: Iterable[Item] = stack.enter_context(contextlib.closing(draw(encoder, batch_size, num_workers)))
         if verbose > 0:
-            items = stack.enter_context(tqdm(items, f"Packing {path.name}", known_length(encoder.source), unit="item"))
+            bar = tqdm(items, f"Packing {path.name}", known_length(encoder.source), unit="item")
+            stack.callback(bar.close)
+            items = bar
         for this_type, values in items:
             if length == 0:
                 item_type = this_type
-                fields = {key: stack.enter_context(contextlib.closing(Field((key,), folder))) for key in values}
+                fields = {key: stack.enter_context(contextlib.closing(Field((key,), new_spool))) for key in values}
             elif this_type != item_type:
                 raise ValueError(f"item {length} is a {this_type}, but earlier items are {item_type}s")
-            add_to_fields(fields, padded.admit(values, length) if padded else values, length)
+            add_to_fields(fields, writer.admit(values, length), length)
             length += 1
         if length == 0 and not allow_empty:
             raise ValueError("dataset is empty; pass allow_empty=True to write a file without items")
@@ -130,9 +140,7 @@ def pack_to_hdf(
             field.settle()
         attributes |= {"length": length, "item_type": item_type}
         try:
-            with publish(path, overwrite=exists == "overwrite") as stream:
-                write = padded.write if padded else write_ragged
-                write(stream, fields, attributes, without_driver(file_kwds), col_kwds)
+            writer.write(path, exists == "overwrite", fields, attributes)
         except FileExistsError:  # Another process finished first.
             if exists != "skip":
                 raise _already_exists(path) from None
@@ -165,7 +173,7 @@ def _info_of(dataset: Any) -> Any:
     info = getattr(dataset, "info", None)
     if dataclasses.is_dataclass(info) and not isinstance(info, type):
         info = dataclasses.asdict(info)
-    return json.loads(json.dumps(dict(info), default=str)) if isinstance(info, Mapping) else {}
+    return json.loads(json.dumps(dict(info), default=str, skipkeys=True)) if isinstance(info, Mapping) else {}
 
 
 def _dotted_name(function: Callable[[Any], Any] | None) -> str:
