@@ -1,5 +1,6 @@
 """Translate between torchaudio's names for formats and encodings and libsndfile's."""
 
+import functools
 from typing import Any
 
 import torch
@@ -32,6 +33,7 @@ _NATIVE = {
 }
 
 
+@functools.lru_cache(maxsize=64)
 def choose_format(
     soundfile: Any, name: str, dtype: torch.dtype, encoding: str | None, bits: int | None
 ) -> tuple[str, str]:

@@ -13,6 +13,7 @@ from ._files import File, is_path, name_of, open_binary, peek
 from ._magic import HEAD_SIZE, unreadable
 
 _SHORT_DATA = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_MAX_OGG_PAGE = 1 << 16
 _UNKNOWN_LENGTH = 0x7FFF0000  # A program that writes to a pipe puts about 2**31 or 2**32 in the header.
 
 
@@ -21,11 +22,13 @@ def import_soundfile() -> Any:
 
 
 @contextmanager
-def open_audio(file: File) -> Iterator[Any]:
-    """Yield a `SoundFile`. Whatever goes wrong in decoding becomes a one-line ValueError that names the file."""
+def open_audio(file: File) -> Iterator[tuple[Any, bool]]:
+    """Yield a `SoundFile` and whether its length is exact. A decoding failure becomes a one-line ValueError."""
     soundfile = import_soundfile()
     with open_binary(file) as stream:
         head = peek(stream, HEAD_SIZE)
+        if head.startswith(b"OggS") and not _ends_with_last_page(stream):
+            raise ValueError(f"{name_of(file)}: the audio is cut short: its last Ogg page is missing")
         source: Any
         if is_path(file) and not isinstance(stream, io.BytesIO):
             source = os.fsencode(as_path(file))
@@ -38,12 +41,27 @@ def open_audio(file: File) -> Iterator[Any]:
                     raise ValueError(
                         f"{name_of(file)}: the audio is cut short: {short[2]} of {short[1]} bytes are there"
                     )
-                yield sound
+                # Without a Xing or Info header, the length of an MP3 is an estimate.
+                tag = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10])) if head[:3] == b"ID3" else 0
+                yield sound, sound.format != "MP3" or bool(re.search(b"Xing|Info", head[tag : tag + 40]))
         except soundfile.LibsndfileError as error:
             reason = error.error_string.rstrip(".")
             if head[4:8] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9"):
                 reason = "it is AAC or MP4, which libsndfile cannot decode: convert it to WAV or FLAC"
             raise unreadable(name_of(file), "audio", head, reason) from None
+
+
+def _ends_with_last_page(stream: IO[bytes]) -> bool:
+    """Tell whether an Ogg stream has a whole page marked as its last. libsndfile reads a cut one without a word."""
+    start = stream.tell()
+    stream.seek(max(start, stream.seek(0, io.SEEK_END) - _MAX_OGG_PAGE))
+    tail = stream.read()
+    stream.seek(start)
+    for page in re.finditer(rb"OggS\0[\x04-\x07].{20}(.)", tail, re.DOTALL):
+        body = page.end() + page[1][0]
+        if body + sum(tail[page.end() : body]) <= len(tail):
+            return True
+    return False
 
 
 class GuardedWriter:
@@ -52,18 +70,21 @@ class GuardedWriter:
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._start = stream.tell()
+        self._position = 0
         self._error: BaseException | None = None
 
     def write(self, data: bytes) -> int:
         self._call(self._stream.write, data)
+        self._position += len(data)
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._call(self._stream.seek, offset + (self._start if whence == io.SEEK_SET else 0), whence)
-        return self.tell()
+        self._position = self._stream.tell() - self._start
+        return self._position
 
     def tell(self) -> int:
-        return self._stream.tell() - self._start
+        return self._position
 
     def check(self) -> None:
         if self._error is not None:

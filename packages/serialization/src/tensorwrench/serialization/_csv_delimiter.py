@@ -32,9 +32,10 @@ def detect_delimiter(split: Callable[[str], Records], name: str, *, usual: str, 
         titles = sum(1 for _ in itertools.takewhile(lambda sampled: len(sampled[1]) == 1, rows))
         if titles <= _MAX_TITLE_ROWS and len(rows) >= titles + 2 and _is_table(rows[titles:]):
             line, row = rows[titles]
+            absent = next(other for other in samples if other != delimiter)
             raise ValueError(
                 f"{name}, line {line}: {len(row)} cells split by {delimiter!r} follow lines that have one: "
-                f"{TITLE_ADVICE}{line - 1}; if the file has one column, pass a delimiter= that it does not contain"
+                f"{TITLE_ADVICE}{line - 1}; if the file has one column, pass delimiter={absent!r}"
             )
     return usual
 

@@ -51,12 +51,12 @@ def frame_rows(frame: Any, header: Any, options: dict[str, Any]) -> Iterator[Row
 def frame_text(frame: Any, header: Any, dialect: dict[str, Any], options: dict[str, Any]) -> Iterator[str]:
     """Yield `frame` as CSV, through the careful writer only where pandas' own text could be misread."""
     renderer = Renderer(dialect)
-    direct = {key: value for key, value in dialect.items() if key != "delimiter"}
+    direct = {"sep" if key == "delimiter" else key: value for key, value in dialect.items()}
     for start in range(0, max(len(frame), 1), _ROWS_PER_WRITE):
         part, titled = frame.iloc[start : start + _ROWS_PER_WRITE], header if start == 0 else False
-        text = part.to_csv(**{"index": False, **options, **direct}, sep=dialect["delimiter"], header=titled)
-        first_line = "".join(text.partition("\n")[:2])
-        if renderer.is_unclear(text, frame.shape[1]) or (start == 0 and renderer.is_unclear_start(first_line)):
+        text = part.to_csv(**{"index": False, **options, **direct}, header=titled)
+        first = next(frame_rows(part.iloc[:1], titled, options), []) if start == 0 else []
+        if renderer.is_unclear(text, frame.shape[1]) or renderer.is_unclear_start(first):
             yield from renderer.pieces(frame_rows(part, titled, options))
         else:
             yield text

@@ -18,7 +18,7 @@ _SEP_LINE = re.compile(r"sep=([^\r\n])[,;\t]*(?:\r\n|\r|\n|\Z)", re.IGNORECASE)
 @dataclass
 class Table:
     columns: list[str]
-    rows: list[list[Any]]
+    rows: list[tuple[Any, ...]]  # The garbage collector stops visiting tuples of text, but not lists.
     delimiter: str
     verbatim: bool  # The text holds these rows and nothing else.
 
@@ -49,14 +49,32 @@ def read_table(
         return Records(lines, skiprows, comment_start, {**dialect, "delimiter": delimiter})
 
     with cells_of_any_length():
-        records = split(delimiter or detect_delimiter(split, name, usual=usual_delimiter, header=header))
+        delimiter = delimiter or detect_delimiter(split, name, usual=usual_delimiter, header=header)
+        records = split(delimiter)
         try:
-            return _rectangle(records, name, header, strip)
+            spaced = header and "skipinitialspace" not in dialect and _is_spaced(records)
+            if spaced:
+                dialect = {**dialect, "skipinitialspace": True}
+            records = split(delimiter)
+            table = _rectangle(records, name, header, strip)
         except csv.Error as error:
             raise ValueError(
                 f"{name}, line {records.line}: a quoted cell is not closed properly ({error}): "
                 "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
             ) from None
+    table.verbatim &= not spaced
+    return table
+
+
+def _is_spaced(records: Records) -> bool:
+    """Tell whether the header has a space after each delimiter, which is then part of the layout in every row."""
+    first = next(iter(records), [])
+    names = [name for name in first[1:] if name]
+    return (
+        bool(names)
+        and records.source.count(f"{records.dialect.delimiter} ") >= len(names)
+        and all(str(name).startswith(" ") and not records.is_quoted(name) for name in names)
+    )
 
 
 def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
@@ -65,49 +83,57 @@ def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
     first = next(remaining, None)
     if first is None:
         return Table([], [], delimiter, verbatim=False)
-    first_line, first_source = records.line, records.source
-    first = _stripped(first) if strip else first
+    first_line, source, as_written = records.line, records.source, first
+    if strip or header:
+        first = [cell if records.is_quoted(cell) and not strip else _stripped([cell])[0] for cell in first]
     # Cells after the last written one come from trailing separators, unless later rows fill them.
-    bare_end = first_source[len(first_source.rstrip(f"{delimiter} " if strip else delimiter)) :].count(delimiter)
+    bare_end = source[len(source.rstrip(f"{delimiter} ")) :].count(delimiter)
     width = len(first)
     while len(first) - width < bare_end and first[width - 1] == "":
         width -= 1
     if header:
-        _check_header(first[:width], f"{name}, line {first_line}")
-    rows = [] if header else [first]
+        _check_header(first[:width], records, name)
+    rows = [] if header else [tuple(first)]
     limit = width if header else len(first)
-    trimmed = width < len(first)
+    changed = width < len(first) or first != as_written
     for row in map(_stripped, remaining) if strip else remaining:
         if len(row) != limit:
-            if len(row) < width or any(cell != "" for cell in row[limit:]):
+            if len(row) < width or any(str(cell).strip() for cell in row[limit:]):
                 where = f"{name}, line {records.line}"
                 raise ValueError(f"{where}: {_misfit(row, width, first_line, records.line, early=len(rows) < 2)}")
             row = row[:limit] + [""] * (limit - len(row))
-            trimmed = True
-        rows.append(row)
+            changed = True
+        rows.append(tuple(row))
     if width < limit:
         width = next((end for end in range(limit, width, -1) if any(row[end - 1] != "" for row in rows)), width)
         rows = [row[:width] for row in rows]
     columns = first[:width] if header else [str(index) for index in range(width)]
-    return Table(columns, rows, delimiter, verbatim=not (trimmed or strip or records.dropped_lines))
+    return Table(columns, rows, delimiter, verbatim=not (changed or strip or records.dropped_lines))
 
 
 def _stripped(row: list[Any]) -> list[Any]:
     return [cell.strip() if isinstance(cell, str) else cell for cell in row]
 
 
-def _check_header(columns: list[str], where: str) -> None:
+def _check_header(columns: list[str], records: Records, name: str) -> None:
+    where = f"{name}, line {records.line}"
     advice = f"if the file has no header, pass header=False; {TITLE_ADVICE}"
-    if columns.count("") > 1:
-        raise ValueError(f"{where}: {columns.count('')} columns of the header have no name: {advice}")
+    # pandas leaves the first column, its index, without a name.
+    if "" in columns[1:] and (columns.count("") > 1 or not records.is_quoted("")):
+        raise ValueError(f"{where}: column {columns.index('', 1) + 1} of the header has no name: {advice}")
     for column, count in Counter(columns).items():
         if count > 1:
             raise ValueError(f"{where}: duplicate column {column!r} in the header: rename one; {advice}")
+    if len(columns) == 1 and not records.is_quoted(columns[0]):  # No later row could show that this is no header.
+        if records.source.startswith("# "):
+            raise ValueError(f"{where}: looks like a comment, not a header: pass comment_start='#', or quote the name")
+        if " " in columns[0] and records.stands_apart():
+            raise ValueError(f"{where}: looks like a title, as a blank row follows: {TITLE_ADVICE}; or quote the name")
 
 
 def _misfit(row: list[Any], width: int, first_line: int, line: int, *, early: bool) -> str:
     problem = f"has {len(row)} cell{'s' * (len(row) != 1)} where line {first_line} has {width}"
     if len(row) < width:
         return f"{problem}: the row is cut short, or is a note that is not part of the table"
-    advice = "a cell that holds the delimiter needs quotes, and every column needs a name"
-    return f"{problem}: {advice}; {TITLE_ADVICE}{line - 1 if early else ''}"
+    causes = "a cell that holds the delimiter needs quotes, and every column needs a name"
+    return f"{problem}: {TITLE_ADVICE}{line - 1}; else {causes}" if early else f"{problem}: {causes}"

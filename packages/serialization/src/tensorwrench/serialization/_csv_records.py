@@ -1,6 +1,7 @@
 """Split CSV text into records, remembering where each came from."""
 
 import csv
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +31,7 @@ class Records:
         reader = self._reader
         for row in reader:
             self._last = self._skipped + reader.line_num
-            if (row and str(row[0]).strip()) or not self._is_blank(row):
+            if (row and type(row[0]) is str and row[0].strip()) or not self._is_blank(row):
                 yield row
             else:
                 self.dropped_lines = True
@@ -45,6 +46,17 @@ class Records:
     def source(self) -> str:
         """The current record as the file spells it."""
         return "".join(self._lines[self._first : self._last]).rstrip("\r\n")
+
+    def is_quoted(self, cell: Any) -> bool:
+        """Tell whether the current record has `cell` in quotes."""
+        quote = self.dialect.quotechar or '"'
+        escape = quote if self.dialect.doublequote else self.dialect.escapechar or ""
+        return f"{quote}{str(cell).replace(quote, escape + quote)}{quote}" in self.source
+
+    def stands_apart(self) -> bool:
+        """Tell whether one of the few lines after the current record is blank, with unbroken rows after that."""
+        shape = "".join("x" if line.strip() else " " for line in self._lines[self._last : self._last + 6])
+        return bool(re.match(r"x? +xx", shape))
 
     def _is_blank(self, row: list[Any]) -> bool:
         return (

@@ -15,6 +15,7 @@ Row = Sequence[Any]
 
 _ROWS_PER_WRITE = 1024
 _PLAIN_TYPES = {str, int, float, bool, type(None)}
+_MISLEADING_START = re.compile(r"(?i)sep=|<|version |# |```")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -91,10 +92,21 @@ def escape_formula(cell: Any) -> Any:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else cell
 
 
+def cell_text(cell: Any) -> str:
+    return "" if cell is None else str(_plain(cell))
+
+
+def aligned(rows: Iterator[Row]) -> Iterator[Row]:
+    table = [[cell_text(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ([cell.center(width) for cell, width in zip(row, widths, strict=True)] for row in table)
+
+
 class Renderer:
     """Renders rows with minimal quoting, except those that a reader could take for something else."""
 
-    def __init__(self, dialect: dict[str, Any]) -> None:
+    def __init__(self, dialect: dict[str, Any], *, padded: bool = False) -> None:
+        self._padded = padded
         self._dialect = dialect
         resolved = csv.writer(io.StringIO(), **dialect).dialect
         self._delimiter = resolved.delimiter
@@ -120,18 +132,18 @@ class Renderer:
             or (width == 1 and self._misleading.search(text))
         )
 
-    def is_unclear_start(self, text: str) -> bool:
+    def is_unclear_start(self, row: Row) -> bool:
         """Tell whether the first row could pass for a mark, a `sep=` line, another delimiter's or a padded one."""
+        cells = [cell_text(cell).strip() if self._padded else cell_text(cell) for cell in row]
         return self._may_quote and bool(
-            re.match(r"(?i)\ufeff|sep=|\s*<|version ", text)
-            or not text.rstrip("\r\n").replace("\t", "").isprintable()
-            or self._misleading.search(text)
-            or text.removesuffix(self._line_end).endswith(self._delimiter)
+            _MISLEADING_START.match("".join(cells[:1]))
+            or "" in cells[1:]
+            or any(cell != cell.strip() or not cell.isprintable() or self._misleading.search(cell) for cell in cells)
         )
 
     def _row(self, row: Row, *, first: bool = False) -> str:
         text = self._render([row])
-        if self.is_unclear(text, len(row)) or (first and self.is_unclear_start(text)):
+        if self.is_unclear(text, len(row)) or (first and self.is_unclear_start(row)):
             return self._render([row], quoting=csv.QUOTE_ALL)
         return text
 

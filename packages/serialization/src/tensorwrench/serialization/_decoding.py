@@ -15,6 +15,7 @@ _MARKS = (  # UTF-32's little-endian mark starts with UTF-16's.
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
+_FENCE = re.compile(r"```\w*[ \t]*[\r\n]")
 # Western text has single accents among ASCII. Runs mean another script, and a valid sequence means damaged UTF-8.
 _NOT_WESTERN = re.compile(rb"[\xa1-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[\x81\x8d\x8f\x90\x9d\x00]")
 
@@ -36,7 +37,10 @@ def as_text(content: str | bytes | bytearray, name: str, encoding: str | None = 
         content = _decode(bytes(content), name, encoding)
     elif not isinstance(content, str):
         raise TypeError(f"content must be str or bytes, got {type(content).__name__}: {content!r:.80}")
-    return content.removeprefix("\ufeff")
+    text = content.removeprefix("\ufeff")
+    if text.startswith("```") and _FENCE.match(text):
+        raise ValueError(f"{name}, line 1: starts with a Markdown code fence: remove the lines of backticks")
+    return text
 
 
 def line_at(text: str, position: int) -> int:
@@ -70,7 +74,12 @@ def _wide_codec(data: bytes) -> str | None:
         return "utf-32-le"
     if not any(head[0::4] + head[1::4]) and all(head[3::4]):
         return "utf-32-be"
+    if b"\r\n" in head:
+        return None
     for codec, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[0::2])):
-        if b"\r\n" not in head and high.count(0) > max(len(high) // 4, head.count(0) * 3 // 4):
+        # Other scripts have few zero bytes, but their line ends are still two bytes wide.
+        line_ends = head.decode(codec, "ignore").count("\n")
+        wide_lines = line_ends > head.count(b"\n") * 3 // 4 and b"\0\0\0" not in head and len(set(high)) < 8
+        if high.count(0) > head.count(0) * 3 // 4 and (wide_lines or high.count(0) > len(high) // 2):
             return codec
     return None

@@ -11,7 +11,7 @@ def on_first_use(module: str, name: str) -> Callable[..., Any]:
     """Return a function that imports `name` from a module of this package and calls it."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return getattr(importlib.import_module(f".{module}", __package__), name)(*args, **kwargs)
+        return getattr(importlib.import_module(f"{__package__}.{module}"), name)(*args, **kwargs)
 
     call.__name__ = call.__qualname__ = name
     return call

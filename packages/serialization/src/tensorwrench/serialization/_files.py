@@ -13,6 +13,8 @@ from ..core.paths import PathLike, as_path
 
 File: TypeAlias = PathLike | IO[Any] | io.IOBase
 
+_WRITE_BUFFER = 1 << 17
+
 
 def is_path(file: object) -> TypeGuard[PathLike]:
     return isinstance(file, str | os.PathLike)
@@ -71,7 +73,7 @@ def peek(stream: IO[bytes], size: int) -> bytes:
 @contextmanager
 def _open_target(file: File, overwrite: bool, make_parents: bool) -> Iterator[IO[bytes]]:
     if is_path(file):
-        with atomic_write(file, overwrite=overwrite, make_parents=make_parents) as stream:
+        with atomic_write(file, overwrite=overwrite, make_parents=make_parents, buffering=_WRITE_BUFFER) as stream:
             yield stream
     elif isinstance(file, io.RawIOBase):  # Its write method may take only a part of what it is given.
         buffered = io.BufferedWriter(file)

@@ -48,7 +48,8 @@ def parse(
         kept += len(value)
         return value if finish is None else finish(value)
 
-    counting = decoder is json.JSONDecoder and options.get("object_pairs_hook") is None
+    sees_pairs = options.get("object_pairs_hook") is not None  # Such a hook decides about duplicates itself.
+    counting = decoder is json.JSONDecoder and not sees_pairs
     if counting:
         options["object_hook"] = count
     try:
@@ -56,7 +57,7 @@ def parse(
         if depth > MAX_DEPTH:
             _raise_first(_too_deep(text), text)
         result = read(decoder(**options), text)
-        if not counting or kept != pairs:
+        if kept != pairs and not sees_pairs:
             _raise_first(_duplicates(text), text)
     except json.JSONDecodeError as error:
         if on_error == "default":

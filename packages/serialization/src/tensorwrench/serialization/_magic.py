@@ -15,7 +15,7 @@ _KINDS = {
     rb"\x89HDF": "an HDF5 file: use load_hdf",
     rb"\x93NUMPY": "a numpy file: use load_ndarray",
     rb"PAR1\x15": "a Parquet file",
-    rb"\x80[\x02-\x05]": "a pickle",
+    rb"\x80[\x02-\x05]": "a pickle: give it the extension .pkl and use load_from",
     rb".{4}\x00{4}\{\"": "a safetensors file: use load_safetensors",
     rb"version https://git-lfs\.": "a Git LFS pointer: run `git lfs pull`",
     rb"(?i)\s*<(!doctype html|html)[\s>]": "a web page",

@@ -14,6 +14,7 @@ ALWAYS_ALLOWED_NODES = 1_000_000
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = (f"{_TAG}str", f"{_TAG}value")
+FALSE_SPACES = ("\xa0", "\u202f", "\u3000")  # They look like indentation, but YAML reads them as text.
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 
@@ -70,6 +71,8 @@ def _check_keys(mapping: Node, loader: Any) -> None:
     for node, _ in mapping.value:
         if node.tag in _TEXT_TAGS and type(node) is ScalarNode:
             key = node.value
+            if key[:1] in FALSE_SPACES and not node.style:
+                raise invalid("this key is indented with a no-break or wide space: use plain spaces", node)
         elif node.tag == f"{_TAG}merge":  # A key may override one that `<<` brings in.
             continue
         elif not isinstance(key := loader.construct_object(node, deep=True), Hashable):

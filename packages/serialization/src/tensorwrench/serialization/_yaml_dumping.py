@@ -1,5 +1,6 @@
 """A dumper whose output the default loader reads back."""
 
+import re
 import warnings
 from pathlib import PurePath
 from typing import Any
@@ -8,8 +9,11 @@ import yaml
 
 from .. import core
 from ..core._optional import loaded_class
+from ._yaml_checks import FALSE_SPACES
 from ._yaml_tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
 
+# PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
+_NEEDS_ESCAPES = re.compile(f"[\x85\u2028\u2029]|^[{''.join(FALSE_SPACES)}]")
 _WRITTEN_PLAINLY = [
     ("torch", "Tensor"),
     ("torch", "dtype"),
@@ -23,6 +27,8 @@ def make_dumper() -> type[yaml.Dumper]:
     """Return the class, made anew so that it sees what `yaml.add_representer` has registered since."""
     dumper: Any = type("Dumper", (_Dumper,), {})
     resolve_exponents(dumper)
+    if dumper.yaml_representers[str] is yaml.Dumper.represent_str:
+        dumper.add_representer(str, _Dumper.represent_str)
     for module, name in _WRITTEN_PLAINLY:
         if cls := loaded_class(module, name):
             dumper.add_multi_representer(cls, _represent_plainly)
@@ -40,13 +46,11 @@ class _Dumper(yaml.Dumper):
                 "pass to_builtins=True to write plain values",
                 stacklevel=2,
             )
-        super().anchor_node(node)
+        yaml.Dumper.anchor_node(self, node)
 
-    def choose_scalar_style(self) -> Any:
-        # PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
-        if any(mark in self.event.value for mark in "\x85\u2028\u2029"):
-            return '"'
-        return super().choose_scalar_style()
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        style = '"' if not data.isascii() and _NEEDS_ESCAPES.search(data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
 def _represent_plainly(dumper: yaml.Dumper, value: Any) -> yaml.Node:

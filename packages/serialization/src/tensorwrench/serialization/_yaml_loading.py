@@ -7,18 +7,18 @@ import yaml
 
 from ._checks import MAX_DEPTH
 from ._decoding import line_at
-from ._yaml_checks import TOO_DEEP, InvalidDocument, check_document, invalid
+from ._yaml_checks import FALSE_SPACES, TOO_DEEP, InvalidDocument, check_document, invalid
 from ._yaml_tags import CONSTRUCTORS, PYTHON, resolve_exponents
 
 _TABLES = ("yaml_constructors", "yaml_multi_constructors", "yaml_implicit_resolvers", "yaml_path_resolvers")
 
 
-def load_document(text: str, name: str, base: Any) -> Any:
+def load_document(text: str, name: str, base: Any, keywords: dict[str, Any]) -> Any:
     """Return the one document in `text`. PyYAML's errors name `name` and the line."""
     stream = io.StringIO(text)
     stream.name = name
     try:
-        loader = _extend(base)(stream)
+        loader = _extend(base)(stream, **keywords)
         try:
             root = loader.get_single_node()
             if root is None:
@@ -27,11 +27,24 @@ def load_document(text: str, name: str, base: Any) -> Any:
             return _construct(loader, root)
         finally:
             loader.dispose()
+    except (yaml.scanner.ScannerError, yaml.parser.ParserError) as error:
+        error.note = error.note or _invisible_cause(text, error.problem_mark)
+        raise
     except yaml.reader.ReaderError as error:
         line = line_at(text, max(text.find(chr(error.character)), 0))
         raise InvalidDocument(
             problem=f"{name}, line {line}: character {error.character:#04x}: {error.reason}"
         ) from None
+
+
+def _invisible_cause(text: str, mark: Any) -> str | None:
+    lines = text.splitlines()
+    for index in range(min(mark.line, len(lines) - 1), max(mark.line - 2, -1), -1):
+        if "\t" in lines[index].removesuffix(lines[index].lstrip()):
+            return f"line {index + 1} is indented with a tab: use spaces"
+        if any(space in lines[index] for space in FALSE_SPACES):
+            return f"line {index + 1} holds a no-break or wide space: use plain spaces"
+    return None
 
 
 def _construct(loader: Any, root: yaml.Node) -> Any:

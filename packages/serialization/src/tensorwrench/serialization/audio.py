@@ -17,7 +17,7 @@ from ._files import File, can_seek, name_of, suffix_of, write_binary
 
 _BACKENDS = (None, "soundfile", "sox", "sox_io", "ffmpeg")
 _INTEGER_SUBTYPES = {"PCM_U8": "int16", "PCM_16": "int16", "PCM_24": "int32", "PCM_32": "int32"}
-_FRAMES_PER_WRITE = 1 << 16  # The Vorbis encoder overflows its stack on much more.
+_FRAMES_PER_WRITE = 1 << 17  # The Vorbis encoder keeps a block on its stack.
 _MAX_CHANNELS = 1024
 _UNKNOWN_FRAMES = 2**62
 
@@ -38,7 +38,7 @@ def info_audio(
 ) -> AudioMetaData:
     """Read the header of an audio file. The keywords have no effect, as in `load_audio`."""
     check_choice("backend", backend, _BACKENDS)
-    with open_audio(uri) as sound:
+    with open_audio(uri) as (sound, _):
         encoding, bits = describe_subtype(sound.format, sound.subtype)
         return AudioMetaData(sound.samplerate, _frame_count(sound, uri), sound.channels, bits, encoding)
 
@@ -64,7 +64,7 @@ def load_audio(
     check_choice("backend", backend, _BACKENDS)
     if frame_offset < 0 or num_frames < -1:
         raise ValueError(f"frame_offset must be >= 0 and num_frames >= -1, got {frame_offset} and {num_frames}")
-    with open_audio(uri) as sound:
+    with open_audio(uri) as (sound, length_is_exact):
         total = _frame_count(sound, uri)
         start = min(frame_offset, total)
         count = total - start if num_frames == -1 else min(num_frames, total - start)
@@ -73,7 +73,7 @@ def load_audio(
             sound.seek(start)
         dtype = _INTEGER_SUBTYPES.get(sound.subtype, "float32") if as_stored else "float32"
         samples = sound.read(count, dtype, always_2d=True)
-        if len(samples) < count and sound.format != "MP3":  # An MP3's length may be an estimate.
+        if len(samples) < count and length_is_exact:
             raise ValueError(
                 f"{name_of(uri)}: the audio is cut short: {start + len(samples)} of {total} frames are there"
             )
@@ -120,7 +120,14 @@ def dump_audio(
     frames = _as_frames(src, channels_first)
     name = (format or suffix_of(uri) or "wav").lower().lstrip(".")
     container, subtype = choose_format(soundfile, name, frames.dtype, encoding, bits_per_sample)
-    settings = {"samplerate": int(sample_rate), "channels": frames.shape[1], "format": container, "subtype": subtype}
+    if not len(frames) and (container == "FLAC" or name in LOSSY):
+        raise ValueError(f"src has no frames, which libsndfile cannot store as {name}: use WAV")
+    settings: dict[str, Any] = {
+        "samplerate": int(sample_rate),
+        "channels": frames.shape[1],
+        "format": container,
+        "subtype": subtype,
+    }
     if compression is not None:
         settings["compression_level"] = _compression_level(name, subtype, compression)
     stores_floats = subtype in ("FLOAT", "DOUBLE")
@@ -174,8 +181,8 @@ def _as_frames(src: object, channels_first: bool) -> torch.Tensor:
 
 
 def _check_range(frames: torch.Tensor, name: str, *, clips: bool) -> None:
-    extremes = torch.stack([frames.amin(), frames.amax()])
-    peak = extremes.abs().max().item()
+    in_memory_order = frames if frames.is_contiguous() else frames.T
+    peak = torch.stack(in_memory_order.aminmax()).abs().max().item()
     if not math.isfinite(peak):
         raise ValueError(f"src holds {peak}, which only a floating-point encoding can store")
     if peak > 1 and clips:

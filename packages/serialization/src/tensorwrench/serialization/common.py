@@ -1,5 +1,6 @@
 """Which back end handles which file name."""
 
+import functools
 import re
 from typing import Literal, TypeAlias
 
@@ -31,5 +32,11 @@ BACKEND_TO_PATTERN: dict[str, str] = {backend: pattern for pattern, backend in P
 
 def _backend_for(name: str) -> str:
     """Return the back end for a file name, in any letter case. An unknown extension means torch."""
-    matches = (backend for pattern, backend in PATTERN_TO_BACKEND.items() if re.match(pattern, name, re.I | re.DOTALL))
-    return next(matches, "torch")
+    return next(
+        (backend for pattern, backend in _compiled(tuple(PATTERN_TO_BACKEND.items())) if pattern.match(name)), "torch"
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _compiled(patterns: tuple[tuple[str, str], ...]) -> list[tuple[re.Pattern[str], str]]:
+    return [(re.compile(pattern, re.IGNORECASE | re.DOTALL), backend) for pattern, backend in patterns]

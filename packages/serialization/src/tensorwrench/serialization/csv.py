@@ -10,7 +10,7 @@ from ..core._optional import is_instance
 from . import _csv_pandas
 from ._checks import check_choice
 from ._csv_reading import DIALECT_OPTIONS, read_table
-from ._csv_writing import Renderer, Row, as_rows, escape_formula
+from ._csv_writing import Renderer, Row, aligned, as_rows, cell_text, escape_formula
 from ._decoding import read_text
 from ._files import File, name_of, suffix_of, write_text
 
@@ -30,6 +30,8 @@ def dump_csv(
     fieldnames: Sequence[Any] | None = None,
     delimiter: str | None = None,
     escape_formulas: bool = False,
+    align_content: bool = False,
+    replace_newline_by: str | None = None,
     encoding: str = "utf-8",
     return_content: bool = True,
     **csv_backend_kwds: Any,
@@ -43,6 +45,8 @@ def dump_csv(
         fieldnames: the columns, in order. By default they are the first row's keys.
         delimiter: by default a tab for a `.tsv` file, else a comma.
         escape_formulas: put an apostrophe before text that a spreadsheet would run. It stays when the file is read.
+        align_content: centre each cell in its column, for reading by eye or with `strip_content=True`.
+        replace_newline_by: what to write for a line feed in a cell. By default it is kept, in quotes.
         return_content: if false, stream the rows and return None.
 
     >>> dump_csv([{"id": "007", "text": "yes, please"}], "a.csv")
@@ -78,7 +82,7 @@ def dump_csv(
         names, rows = as_rows(table, fieldnames)
     titled = _has_header(header, names)
 
-    if with_pandas and not escape_formulas:
+    if with_pandas and not (escape_formulas or align_content or replace_newline_by is not None):
         pieces = _csv_pandas.frame_text(_csv_pandas.as_frame(table, names, rows), titled, dialect, options)
     else:
         if with_pandas:
@@ -87,7 +91,9 @@ def dump_csv(
             rows = itertools.chain([names], rows)
         if escape_formulas:
             rows = ([escape_formula(cell) for cell in row] for row in rows)
-        pieces = Renderer(dialect).pieces(rows)
+        if replace_newline_by is not None:
+            rows = ([cell_text(cell).replace("\n", replace_newline_by) for cell in row] for row in rows)
+        pieces = Renderer(dialect, padded=align_content).pieces(aligned(rows) if align_content else rows)
     return write_text(
         pieces, fpath, overwrite=overwrite, make_parents=make_parents, return_content=return_content, encoding=encoding
     )
@@ -135,7 +141,9 @@ def load_csv(
     if _csv_pandas.LAYOUT_OPTIONS & options.keys():
         if comment_start or strip_content:
             raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
-        layout = {"sep": delimiter or _usual_delimiter(fpath), "header": 0 if header else None, "skiprows": skiprows}
+        layout = {"header": "infer" if header else None, "skiprows": skiprows}
+        if "sep" not in options:
+            layout["sep"] = delimiter or _usual_delimiter(fpath)
         frame = _csv_pandas.import_pandas().read_csv(io.StringIO(text, newline=""), **{**layout, **options})
         return _from_frame(frame, orient)
     table = read_table(

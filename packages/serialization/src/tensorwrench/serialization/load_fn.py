@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from ..core._deprecation import deprecated_alias
 from ..core.paths import as_path
-from . import _safe_pickle
 from ._checks import check_choice
 from ._dispatch import on_first_use, resolve
 from ._files import File, as_stream, can_seek, is_path, name_of, open_binary, peek
@@ -61,6 +60,8 @@ def _holds_torch_archive(file: File) -> bool:
 
 
 def _load_pickled_data(file: File, *, on_error: str = "raise", default: Any = None, **options: Any) -> Any:
+    from . import _safe_pickle  # It imports torch, which reading a table or a config does not need.
+
     check_choice("on_error", on_error, ("raise", "default"))
     with open_binary(file) as stream:
         try:

@@ -1,6 +1,8 @@
 """numpy's `.npy` and `.npz` files."""
 
+import contextlib
 import io
+import os
 import zipfile
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -17,6 +19,8 @@ from ._files import File, is_path, name_of, open_binary, peek, suffix_of, write_
 from ._magic import HEAD_SIZE, is_torch_archive, unreadable
 
 NumpyFormat: TypeAlias = Literal["npy", "npz"]
+
+_RESERVE_BYTES = 16 << 20
 
 
 def dump_ndarray(
@@ -97,12 +101,28 @@ def _write_array(stream: IO[bytes], value: Any, allow_pickle: bool) -> None:
             f"cannot save {type(value).__name__} of dtype {array.dtype}, which holds Python objects: "
             "convert it, or pass allow_pickle=True both here and when loading"
         )
-    # Given a real file, numpy writes through C's stdio and misses a failure in the last block.
     if array.dtype.kind in "biufc" and array.flags.c_contiguous and array.size:
         np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
-        stream.write(np.asarray(array).reshape(-1).view(np.uint8).data)
-    else:
+        _write_values(stream, np.asarray(array).reshape(-1).view(np.uint8))
+    else:  # Given a real file, numpy would write through C's stdio and miss a failure in the last block.
         np.lib.format.write_array(SimpleNamespace(write=stream.write), array, allow_pickle=allow_pickle)
+
+
+def _write_values(stream: IO[bytes], raw: np.ndarray) -> None:
+    if raw.size < _RESERVE_BYTES or type(stream) is not io.BufferedWriter or not os.path.isfile(stream.name):
+        stream.write(raw.data)
+        return
+    # tofile is faster for a large array, as it reserves the space first. Whatever it fails to write is tried again
+    # through the stream, which raises the system's own error.
+    stream.flush()
+    start = stream.tell()
+    if os.fstat(stream.fileno()).st_size == start:
+        with contextlib.suppress(OSError):
+            raw.tofile(stream)
+        written = min(os.fstat(stream.fileno()).st_size - start, raw.size)
+        stream.seek(start + written)
+        raw = raw[written:]
+    stream.write(raw.data)
 
 
 dumps_ndarray = save_ndarray = dump_ndarray

@@ -27,6 +27,8 @@ def dump_pickle(
     {'a': (1, 2)}
     """
     value = core.as_builtin(data) if to_builtins else data
+    if not return_content:
+        pkl_dumps_kwds.setdefault("protocol", 5)  # Earlier ones copy every numpy array.
     return write_binary(
         lambda stream: pickle.dump(value, stream, **pkl_dumps_kwds),
         file,

@@ -1,5 +1,6 @@
 """YAML files, through PyYAML."""
 
+import functools
 from typing import IO, Any, Literal, TypeAlias
 
 import yaml
@@ -15,7 +16,7 @@ from ._files import File, name_of, write_text
 from ._yaml_dumping import make_dumper
 from ._yaml_loading import load_document
 
-YamlLoaders: TypeAlias = type[Any]  # PyYAML's loader classes share no base.
+YamlLoaders: TypeAlias = type[Any] | functools.partial[Any]  # PyYAML's loader classes share no base.
 
 
 def _untagged(loader: SafeLoader, node: Any) -> Any:
@@ -116,17 +117,20 @@ def loads_yaml(
     content: str | bytes | IO[Any], *, Loader: YamlLoaders = SafeLoader, on_error: Literal["raise", "ignore"] = "raise"
 ) -> Any:
     """Parse `content` as `load_yaml` does a file."""
-    if not isinstance(content, str | bytes) and hasattr(content, "read"):
-        return load_yaml(content, Loader=Loader, on_error=on_error)
-    return _load(as_text(content, "<content>"), "<content>", Loader, on_error)
+    if isinstance(content, str | bytes):
+        return _load(as_text(content, "<content>"), "<content>", Loader, on_error)
+    return load_yaml(content, Loader=Loader, on_error=on_error)
 
 
-def _load(text: str, name: str, loader: YamlLoaders, on_error: str) -> Any:
+def _load(text: str, name: str, loader: Any, on_error: str) -> Any:
     check_choice("on_error", on_error, ("raise", "ignore"))
+    keywords = {}
+    if isinstance(loader, functools.partial) and not loader.args:
+        loader, keywords = loader.func, loader.keywords
     if not isinstance(loader, type):
         raise TypeError(f"Loader must be a PyYAML loader class, got {loader!r}")
     try:
-        return load_document(text, name, loader)
+        return load_document(text, name, loader, keywords)
     except (ScannerError, ParserError):
         if on_error == "ignore":
             return None
