@@ -1,0 +1,61 @@
+// The loss in float64: of every row of a float64 input, and of the rows for which float32 was not enough. One block
+// takes a row through all the stages, so a batch with no such row pays for one empty launch.
+#include "cuda/frames.cuh"
+#include "cuda/lattice.cuh"
+
+namespace tw::cuda {
+namespace {
+
+template <typename T>
+__global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, const Workspace space) {
+  using Loss = Accumulator<T>;
+  const Sizes& sizes = call.batch.sizes;
+  const Scores& scores = call.batch.scores;
+  const int n = blockIdx.x;
+  Row& saved = call.saved.rows[n];
+  if (saved.outcome != Outcome::kNeedsWide) return;
+  const RowView<Wide> row(call, space, n);
+
+  for (int t = warp_index(); t < row.frames; t += warp_count()) {
+    const T* const x = scores.frame<T>(t, n);
+    Softmax<double> softmax{};
+    if (call.from_logits) {
+      softmax = sum_frame<double, 1>(x, scores.class_stride, static_cast<int>(sizes.classes));
+    } else {  // Wide has the range to subtract nothing, so only a NaN is kept.
+      softmax.top = 0 * top_score<double>(x, scores.class_stride, row.classes, row.columns);
+    }
+    if (lane_index() == 0) {
+      row.softmaxes[t] = softmax;
+      call.saved.softmax<Loss>(sizes, n)[t] = {static_cast<Loss>(softmax.top), static_cast<Loss>(softmax.rest)};
+    }
+  }
+  __syncthreads();
+
+  const EmissionsFromInput<T> source{scores.frame<T>(0, n), scores.frame_stride, scores.class_stride, row.classes,
+                                     row.softmaxes};
+#pragma unroll 1
+  for (int half = 0; half < 2; ++half) sweep(row, source, half);
+  __syncthreads();
+  const Joined<Wide> joined = join<Loss>(row, source, call.from_logits);
+  if (threadIdx.x == 0) {
+    saved.loss = joined.loss;
+    saved.outcome = joined.outcome;
+  }
+  if (!call.with_gradients || joined.outcome != Outcome::kFinite) return;
+#pragma unroll 1
+  for (int half = 0; half < 2; ++half) spread(row, source, half, joined.total);
+  for (int t = warp_index(); t < row.frames; t += warp_count()) {
+    collect(row, source, t, call.from_logits, call.saved.gradient<Loss>(sizes, saved, t));
+  }
+}
+
+}  // namespace
+
+void solve_wide(const Forward& call, const Workspace& space, const Context& context) {
+  switch_dtype(call.batch.sizes.dtype, [&](auto tag) {
+    launch(wide_kernel<decltype(tag)>, static_cast<unsigned>(call.batch.sizes.rows), kWideThreads,
+           strip_bytes<Wide>(kWideThreads), context, call, space);
+  });
+}
+
+}  // namespace tw::cuda

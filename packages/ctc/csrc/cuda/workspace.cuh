@@ -1,0 +1,124 @@
+// The scratch memory of the loss, and one row's view of it.
+#pragma once
+
+#include "cuda/collective.cuh"
+#include "number.h"
+
+namespace tw::cuda {
+
+inline constexpr int kNarrowThreads = 1024, kWideThreads = 512;
+
+struct Workspace {
+  // By pair.
+  int* column_of_label;
+  int* keys;   // What the labels are sorted by.
+  int* order;  // Label positions, grouped by column.
+  int* ends;   // Of each column's group in `order`.
+  Pair<Wide>* middles;
+  // By row and frame.
+  Softmax<double>* wide_softmaxes;
+  Wide* edges;
+  // By pair and frame, 16 bytes. Wide fills them with shares. Narrow needs half, and has its emissions in the rest.
+  // Without gradients there are only the emissions.
+  char* lattice;
+
+  Workspace(const Sizes& sizes, bool with_gradients, Arena& arena)
+      : column_of_label(arena.take<int>(sizes.pairs)),
+        keys(arena.take<int>(sizes.pairs)),
+        order(arena.take<int>(sizes.pairs)),
+        ends(arena.take<int>(sizes.pairs)),
+        middles(arena.take<Pair<Wide>>(2 * sizes.pairs)),
+        wide_softmaxes(arena.take<Softmax<double>>(sizes.rows * sizes.frames)),
+        edges(arena.take<Wide>(sizes.longest < kWideThreads ? 0 : 2 * sizes.rows * sizes.frames)),
+        lattice(arena.take<char>(sizes.frames * (with_gradients ? 16 * sizes.pairs : 8 * sizes.columns()))) {}
+};
+
+// The frames of a row are split at `middle`. Half 0 runs to it from the first frame. Half 1 runs to it from the last,
+// over the reversed target, and keeps its pairs in that order.
+template <typename Number>
+struct RowView {
+  using Real = typename Number::Real;
+
+  int frames, labels, columns, middle;
+  const int *classes, *column_of_label, *order, *ends;
+  Pair<Number>* middles;  // Each half's states at the middle frame, before its emissions.
+  Pair<Real>* cells;      // By frame and pair: first its shares, then its posteriors. Null without gradients.
+  Narrow* emissions;      // By frame and column.
+  Softmax<Real>* softmaxes;
+  Wide* edges;
+
+  // This reads neither the loss nor the outcome, which another block may be writing.
+  TW_INLINE RowView(const Forward& call, const Workspace& space, int64_t n) {
+    const Sizes& sizes = call.batch.sizes;
+    const Row& row = call.saved.rows[n];
+    frames = row.frames, labels = row.labels, columns = row.columns, middle = row.frames / 2;
+    classes = call.saved.classes + row.first_column;
+    column_of_label = space.column_of_label + row.first_pair;
+    order = space.order + row.first_pair;
+    ends = space.ends + row.first_pair;
+    middles = reinterpret_cast<Pair<Number>*>(space.middles + 2 * row.first_pair);
+    char* const own = space.lattice + sizes.frames * (call.with_gradients ? 16 * row.first_pair : 8 * row.first_column);
+    cells = call.with_gradients ? reinterpret_cast<Pair<Real>*>(own) : nullptr;
+    emissions = reinterpret_cast<Narrow*>(own) + (call.with_gradients ? int64_t{frames} * pairs() : 0);
+    if constexpr (std::is_same_v<Number, Wide>) {
+      softmaxes = space.wide_softmaxes + n * sizes.frames;
+    } else {
+      softmaxes = call.saved.softmax<float>(sizes, n);
+    }
+    edges = space.edges + 2 * n * sizes.frames;
+  }
+
+  TW_INLINE int pairs() const { return labels + 1; }
+  TW_INLINE int steps(int half) const { return half ? frames - 1 - middle : middle; }
+  TW_INLINE int frame(int half, int step) const { return half ? frames - 1 - step : step; }
+  TW_INLINE Pair<Real>* cells_of(int t) const { return cells + int64_t{t} * pairs(); }
+  template <typename Value>
+  TW_INLINE Value* edges_of(int half) const {
+    return reinterpret_cast<Value*>(edges + half * 2 * middle);
+  }
+
+  // The last pair has no label. It gets the blank's column, and its label state is never used.
+  TW_INLINE int column(int half, int j) const { return j < labels ? column_of_label[half ? labels - 1 - j : j] : 0; }
+  TW_INLINE Real skips(int half, int j) const {
+    return j > 0 && j < labels && column(half, j) != column(half, j - 1) ? -1 : 0;
+  }
+};
+
+// Where emissions come from. `fetch` only loads, so it can run ahead. `key` is what it needs to know of a column.
+
+struct EmissionTable {
+  using Number = Narrow;
+  static constexpr int kDepth = 4;
+
+  const Narrow* table;
+  int columns;
+
+  TW_INLINE int key(int column) const { return column; }
+  TW_INLINE Narrow fetch(int t, int key) const { return table[int64_t{t} * columns + key]; }
+  static TW_INLINE Narrow finish(Narrow fetched) { return fetched; }
+};
+
+template <typename T>
+struct EmissionsFromInput {
+  using Number = Wide;
+  static constexpr int kDepth = 2;
+  struct Fetched {
+    double top;
+    T score;
+  };
+
+  const T* scores;
+  int64_t frame_stride, class_stride;
+  const int* classes;
+  const Softmax<double>* softmaxes;
+
+  TW_INLINE int64_t key(int column) const { return classes[column] * class_stride; }
+  TW_INLINE Fetched fetch(int t, int64_t key) const { return {softmaxes[t].top, scores[t * frame_stride + key]}; }
+  static TW_INLINE Wide finish(Fetched fetched) { return Wide::exp(widen(fetched.score), fetched.top); }
+};
+
+// The stages that have files of their own.
+void solve_narrow(const Forward& call, const Workspace& space, const Context& context);
+void solve_wide(const Forward& call, const Workspace& space, const Context& context);
+
+}  // namespace tw::cuda

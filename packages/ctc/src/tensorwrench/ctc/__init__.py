@@ -1,0 +1,5 @@
+"""CTC loss, forced alignment and decoding on native CPU and CUDA kernels."""
+
+from ..core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,0 +1,9 @@
+from ._alignment import (
+    Alignment as Alignment,
+    TokenSpan as TokenSpan,
+    forced_align as forced_align,
+    token_spans as token_spans,
+)
+from ._decoding import greedy_decode as greedy_decode
+from ._kernels import backend as backend
+from ._loss import CTCLoss as CTCLoss, ctc_loss as ctc_loss

@@ -1,0 +1,95 @@
+"""Check the values of lengths and labels. Those on a GPU are left to its kernels, so that it is never waited for."""
+
+import torch
+from torch import Tensor
+
+from ..core._native import CUDA, Context
+from ._arguments import Batch
+
+
+def check_values(batch: Batch) -> int | None:
+    """Raise RuntimeError at the first bad value. Return the longest target length, if it could be read."""
+    log_probs, targets, input_lengths, target_lengths, _ = batch
+    frames, _, classes = log_probs.shape
+    if input_lengths.is_cpu:
+        check_input_lengths(input_lengths, frames)
+    longest = None
+    if target_lengths.is_cpu:
+        lengths = target_lengths.tolist()
+        if targets.dim() == 2:
+            longest = _check_range(lengths, "target_lengths", targets.shape[1], "the size of targets at dimension 1")
+        else:
+            longest = _check_range(lengths, "target_lengths")
+            if sum(lengths) != targets.shape[0]:
+                raise RuntimeError(
+                    f"concatenated targets must have size {sum(lengths)}, the sum of target_lengths, at dimension 0, "
+                    f"not {targets.shape[0]}"
+                )
+    if targets.is_cpu and target_lengths.is_cpu:
+        _check_labels(targets, target_lengths, classes)
+    return longest
+
+
+def on_host(batch: Batch) -> Batch:
+    """Return `batch` with its targets and lengths on the CPU, where they can be checked. This waits for a GPU."""
+    return Batch(
+        batch.log_probs, batch.targets.cpu(), batch.input_lengths.cpu(), batch.target_lengths.cpu(), batch.blank
+    )
+
+
+def checked(batch: Batch, context: Context | None) -> tuple[Batch, int | None]:
+    """Check all that the kernels of `context` cannot. Also return the longest target length, if it is known."""
+    if context is None or context[0] != CUDA:
+        batch = on_host(batch)
+    return batch, check_values(batch)
+
+
+def check_input_lengths(input_lengths: Tensor, frames: int) -> None:
+    _check_range(input_lengths.tolist(), "input_lengths", frames, "the number of frames in log_probs")
+
+
+def check_alignable(batch: Batch) -> None:
+    """Raise RuntimeError unless each row's labels fit its frames and none is the blank. All must be on the CPU."""
+    labels, used = padded_targets(batch.targets, batch.target_lengths)
+    for row, position in (used & (labels == batch.blank)).nonzero()[:1].tolist():
+        raise RuntimeError(f"targets must not hold the blank, but row {row} has {batch.blank} at position {position}")
+    repeats = (used[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(1)
+    needed = batch.target_lengths + repeats
+    for (row,) in (needed > batch.input_lengths).nonzero()[:1].tolist():
+        raise RuntimeError(
+            f"the target of row {row} needs {needed[row]} frames, but input_lengths gives it "
+            f"{batch.input_lengths[row]}: one for each of its {batch.target_lengths[row]} labels, and "
+            f"{repeats[row]} for blanks between repeated labels"
+        )
+
+
+def padded_targets(targets: Tensor, target_lengths: Tensor) -> tuple[Tensor, Tensor]:
+    """Return targets of either form as (N, longest), and which of those elements are labels."""
+    used = torch.arange(int(target_lengths.max()), device=targets.device) < target_lengths[:, None]
+    if targets.dim() == 2:
+        return targets[:, : used.shape[1]], used
+    return targets.new_zeros(used.shape).masked_scatter(used, targets), used
+
+
+def _check_range(lengths: list[int], name: str, limit: int | None = None, meaning: str = "") -> int:
+    least, most = min(lengths, default=0), max(lengths, default=0)
+    if least < 0:
+        raise RuntimeError(f"{name} must be at least 0, but row {lengths.index(least)} has {least}")
+    if limit is not None and most > limit:
+        raise RuntimeError(f"{name} must be at most {limit}, {meaning}, but row {lengths.index(most)} has {most}")
+    return most
+
+
+def _check_labels(targets: Tensor, target_lengths: Tensor, classes: int) -> None:
+    if targets.numel() == 0:
+        return
+    if not targets.is_floating_point():
+        least, most = torch.aminmax(targets)
+        if least.item() >= 0 and most.item() < classes:
+            return
+    labels, used = padded_targets(targets, target_lengths)
+    for row, position in (used & (labels.long().clamp_(0, classes - 1) != labels)).nonzero()[:1].tolist():
+        raise RuntimeError(
+            f"targets must hold class indices in [0, {classes}), but row {row} has {labels[row, position].item()} "
+            f"at position {position}"
+        )

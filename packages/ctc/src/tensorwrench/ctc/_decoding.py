@@ -1,0 +1,41 @@
+"""Turn scores into label sequences."""
+
+import torch
+from torch import Tensor
+
+from ._arguments import Lengths, as_lengths, as_scores
+from ._checks import check_input_lengths
+
+
+def greedy_decode(log_probs: Tensor, input_lengths: Lengths | None = None, blank: int = 0) -> list[list[int]]:
+    """Return each row's labels: the best class of each frame, with repeats merged and then blanks dropped.
+
+    Args:
+        log_probs: log-probabilities or logits of shape (T, N, C). (T, C) counts as a batch of one.
+        input_lengths: each row's number of frames, T by default.
+        blank: the class of the blank.
+
+    Raises:
+        RuntimeError: if a frame within its row's length holds a NaN, and so has no best class.
+
+    >>> frames = torch.tensor([1, 1, 0, 1, 2, 2])
+    >>> greedy_decode(torch.eye(3)[frames].unsqueeze(1), [6])
+    [[1, 1, 2]]
+    """
+    log_probs, blank = as_scores(log_probs, blank)
+    frames, rows, classes = log_probs.shape
+    if classes == 0:
+        raise RuntimeError(f"log_probs must have at least one class, but its shape is {tuple(log_probs.shape)}")
+    lengths = as_lengths([frames] * rows if input_lengths is None else input_lengths, "input_lengths", rows).cpu()
+    check_input_lengths(lengths, frames)
+    top, best = log_probs.detach().max(2)
+    best = (
+        best.masked_fill_(top.isnan(), -1)
+        .T.cpu()
+        .masked_fill_(torch.arange(frames, device="cpu") >= lengths[:, None], blank)
+    )
+    for row, frame in (best < 0).nonzero()[:1].tolist():
+        raise RuntimeError(f"log_probs must not hold NaN, but does in frame {frame} of row {row}")
+    keep = best != blank
+    keep[:, 1:] &= best[:, 1:] != best[:, :-1]
+    return [labels.tolist() for labels in best[keep].split(keep.sum(1).tolist())]
