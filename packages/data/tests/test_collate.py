@@ -114,3 +114,7 @@ def test_bad_length_keys(keys, message):
 
 def test_an_empty_batch_after_pickling():
     assert pickle.loads(pickle.dumps(AdvancedCollateDict({"x": 0}, return_lengths=True)))([]) == {}
+
+
+def test_a_column_of_empty_lists_can_be_padded():
+    assert AdvancedCollateDict({"x": 0})([{"x": np.empty(0, "V1")}] * 2)["x"].shape == (2, 0)

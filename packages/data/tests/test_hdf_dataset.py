@@ -267,3 +267,9 @@ def test_promotion_across_shards_loses_no_digits(tmp_path):
 def test_shards_that_disagree_are_refused(tmp_path, other):
     with pytest.raises(ValueError, match=r"[01]\.h5"):
         HDFDataset(shards(tmp_path, {"x": [1]}, other))
+
+
+def test_keep_padding_under_the_source_cast(tmp_path):
+    options = {"cast": "source", "keep_padding": ["x", "w"]}
+    dataset = pack_to_hdf({"x": [[1, 2], []], "w": [[], ["a"]]}, tmp_path / "a.h5", ds_kwds=options)
+    assert_same(dataset[:], {"x": [[1, 2], [0, 0]], "w": [[""], ["a"]]})

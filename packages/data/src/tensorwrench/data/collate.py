@@ -141,12 +141,12 @@ class AdvancedCollateDict(CollateDict):
     def _merge(self, key: str, values: list[Any]) -> Any:
         if key in self.pad_values:
             try:
-                return pad_and_stack_rec([[] if value is None else value for value in values], self.pad_values[key])
+                return pad_and_stack_rec([[] if _is_void(value) else value for value in values], self.pad_values[key])
             except (TypeError, ValueError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"cannot pad key {key!r}: {error}") from error
         if all(map(_is_numeric, values)) and _is_regular(values):
-            with contextlib.suppress(OverflowError, ValueError):  # Such as identifiers beyond int64.
+            with contextlib.suppress(OverflowError, TypeError, ValueError):  # Such as identifiers beyond int64.
                 return pad_and_stack_rec(values)
         return values
 
@@ -163,6 +163,11 @@ def _matches(key: str, patterns: Iterable[str | re.Pattern[str]]) -> bool:
             if key == pattern or (not plain and isinstance(key, str) and re.match(pattern, key)):
                 return True
     return False
+
+
+def _is_void(value: Any) -> bool:
+    """Tell whether `value` is None, or comes from an HDF5 column whose lists are all empty."""
+    return value is None or (isinstance(value, np.ndarray) and value.dtype.kind == "V" and not value.size)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -131,7 +131,10 @@ class Column:
         if block is None or part.kind == "tree":
             return block
         form = part.form(row)
-        if self._keep_padding and form.kind != "empty":
+        if self._keep_padding:
+            if form.kind == "empty":  # Padding gives it values, like those of the other items.
+                form = next(each for other in self.parts for each in other.forms if each.kind == self.kind)
+                block = np.empty((0,) * self.rank, self._block_dtype)
             block, form = self._pad(block), form._replace(ints=())
         return rebuild(block, form)
 

@@ -114,7 +114,7 @@ def open_padded(file: File) -> Shard:
     attrs = _read_attributes(file)
     forms = json.loads(attrs.pop(FORMS_ATTRIBUTE, "{}"))
     columns: dict[str, StoredColumn] = {}
-    for name in file.h5:
+    for name in file.h5["/"]:  # In older h5py, only the group heeds track_order.
         node = file.h5[name] if isinstance(file.h5.get(name, getlink=True), h5py.HardLink | h5py.SoftLink) else None
         if not isinstance(node, h5py.Dataset) or not node.shape or node.is_virtual:
             raise HDFFileError(

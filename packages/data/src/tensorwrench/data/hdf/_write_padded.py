@@ -133,7 +133,8 @@ def _fill(dataset: h5py.Dataset, field: Field, writer: PaddedWriter) -> None:
         batch = np.full(shape, b"" if dtype.kind in "OS" else dataset.fillvalue, dtype)
         for row, record in zip(range(len(batch)), records, strict=False):
             if math.prod(record.shape):
-                batch[row, ...][tuple(map(slice, record.shape))] = writer.block(record, dtype)
+                corner: Any = (row, *map(slice, record.shape), ...)
+                batch[corner] = writer.block(record, dtype)
         dataset[start : start + len(batch)] = batch
 
 

@@ -43,8 +43,10 @@ class HDFDataset(DatasetSlicer[Any]):
         file_kwds: passed to `h5py.File`.
 
     Example:
-        >>> from tensorwrench.data import pack_to_hdf
-        >>> dataset = pack_to_hdf([{"x": [1, 2, 3], "y": 0}, {"x": [4], "y": 1}], "toy.h5")
+        >>> import h5py
+        >>> with h5py.File("toy.h5", "w") as file:
+        ...     file.update(x=[[1, 2, 3], [4, 0, 0]], x__shape=[[3], [1]], y=[0, 1])
+        >>> dataset = HDFDataset("toy.h5")
         >>> dataset[1, "x"], dataset["y"], dataset.lengths("x")
         (array([4]), array([0, 1]), array([3, 1]))
     """
