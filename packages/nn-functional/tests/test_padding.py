@@ -134,3 +134,10 @@ def test_cat_padded_batch_checks_lengths(lengths):
 
 def test_under_vmap():
     assert torch.vmap(lambda x: F.pad_and_stack_rec([x, x[:1]]))(torch.ones(1, 2)).tolist() == [[[1, 1], [1, 0]]]
+
+
+@pytest.mark.parametrize("scale", [1, 100], ids=["small", "large"])
+def test_tensors_ragged_in_every_dim_match_numpy(scale, device):
+    items = [torch.randn(rows * scale, columns * scale) for rows, columns in [(2, 3), (3, 1), (0, 2), (3, 3)]]
+    expected = [np.pad(x.numpy(), [(0, 3 * scale - size) for size in x.shape], constant_values=-1) for x in items]
+    assert_close(F.pad_and_stack_rec(items, -1, device=device).cpu(), tensor(np.stack(expected)))

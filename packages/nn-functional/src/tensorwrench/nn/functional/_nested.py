@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import reduce
+from math import prod
 from operator import iadd
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from ._pad import as_pad_value, filled, pad_as_planned
 
 _NUMBERS: tuple[type[Any], ...] = (bool, int, float, complex)
 _PLAIN = frozenset(_NUMBERS)
+_LARGE_ITEM = 1 << 15  # From this many elements, filling an item's padding alone is worth the extra calls.
 
 
 class Rows(NamedTuple):
@@ -172,6 +174,8 @@ class Stacker:
         if self.align == "random" or not can_copy_in_place(tensors):
             plan = [(size, dim, self.align or "left") for dim, size in enumerate(full)]
             return torch.stack([pad_as_planned(x, plan, self.pad_value, "constant", self.generator) for x in tensors])
+        if self.align == "left" and prod(full) >= _LARGE_ITEM:
+            return self._stack_large(tensors, full)
         canvas = self._canvas((len(tensors), *full), shapes)
         step, *strides = canvas.stride()
         for row, (tensor, shape) in enumerate(zip(tensors, shapes, strict=True)):
@@ -180,6 +184,17 @@ class Stacker:
                 for size, longest, stride in zip(shape, full, strides, strict=True):
                     start += int(draw_offset(longest - size, str(self.align), None)) * stride
             canvas.as_strided(shape, strides, start).copy_(tensor)
+        return canvas
+
+    def _stack_large(self, tensors: list[Tensor], full: list[int]) -> Tensor:
+        """Write each element once, by filling only what the items leave free."""
+        canvas, fill = self._empty((len(tensors), *full)), as_pad_value(self.pad_value, self.dtype)
+        for block, tensor in zip(canvas, tensors, strict=True):
+            for dim, size in enumerate(tensor.shape):
+                if size < full[dim]:
+                    block, free = block.tensor_split((size,), dim)
+                    free.fill_(fill)
+            block.copy_(tensor)
         return canvas
 
     def _canvas(self, shape: tuple[int, ...], shapes: Sequence[Sequence[int]]) -> Tensor:

@@ -90,11 +90,11 @@ def powerset_to_multilabel(
     scores, sets = powerset.to(widened(dtype)), sets.to(widened(dtype))
     if is_readable(scores) and scores.numel() and scores[(0,) * scores.ndim] < 0:
         # These are no probabilities. On the CPU, a softmax over short rows is far slower than exp and a product.
-        weights = scores.exp()
-        totals = weights @ weights.new_ones(len(sets))
-        least, greatest = torch.aminmax(totals.detach())
+        sums = torch.constant_pad_nd(sets, (0, 1), 1).T @ scores.exp().reshape(-1, len(sets)).T  # Totals come last.
+        least, greatest = torch.aminmax(sums.detach()[-1])
         if least.item() > 1e-10 and greatest.item() < 1e10:
-            return cast(Tensor3D, (weights @ sets / totals.unsqueeze(-1)).to(dtype))
+            probs = (sums[:-1] / sums[-1]).T.contiguous()
+            return cast(Tensor3D, probs.view(*scores.shape[:-1], sets.shape[1]).to(dtype))
     normalised = ((scores.sum(-1) - 1).abs() <= max(1e-4, torch.finfo(dtype).eps)).all() & (scores >= 0).all()
     return cast(Tensor3D, (torch.where(normalised, scores, scores.softmax(-1)) @ sets).to(dtype))
 

@@ -51,6 +51,7 @@ def settings(cls: type[W]) -> type[W]:
     for name in (*cls._setting_names, "__dataclass_fields__", "__dataclass_params__"):
         if name in vars(cls):
             delattr(cls, name)
+    cls.__annotations__ = {}  # TorchScript then types each setting by its value, and not as a union.
     return cls
 
 

@@ -143,7 +143,7 @@ class Normalize(Wrapper):
 class Pow(Wrapper):
     """Module form of `torch.pow`."""
 
-    exponent: int | float | Tensor
+    exponent: float | Tensor
 
     def forward(self, x: Tensor) -> Tensor:
         return x.pow(self.exponent)
