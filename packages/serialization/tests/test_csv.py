@@ -1,5 +1,6 @@
 import collections
 import csv
+import dataclasses
 import io
 import pathlib
 
@@ -35,6 +36,8 @@ BROKEN = {
     "padded title": ("Report,\n,\nid,text\n1,a\n", r"line 3: .*title rows.*skiprows=2"),
     "title above semicolons": ("Report\nid;text\n1;a\n", r"line 2: .*title rows.*skiprows=1"),
     "title above one column": ("Bird report\n\nlabel\nowl\nwren\n", r"line 1: looks like a title"),
+    "title with a comma": ("Bird report, 2024\n\nid,label\n1,owl\n", r"line 1: looks like a title"),
+    "joined files": ("id,text\n1,a\nid,text\n2,b\n", r"line 3: repeats the header"),
     "comment above one column": ("# by hand\nlabel\nowl\n", r"line 1: looks like a comment"),
     "two header rows": ("Details,,Values\nid,text,n\n1,a,2\n", r"line 1: column 2 .* no name"),
     "duplicate column": ("\nid,text,id\n1,a,2\n", r"line 2: duplicate column 'id'"),
@@ -96,6 +99,17 @@ def test_the_standard_reader_agrees(rows):
 @pytest.mark.parametrize("cells", [["dog", "cat"], ["a;b", "c"], ["x y", "z"]])
 def test_one_column(cells):
     assert parse("\n".join(["label", *cells]), orient="dict") == {"label": cells}
+
+
+@pytest.mark.parametrize("backend", ["csv", "pandas"])
+def test_a_row_equal_to_the_header_round_trips(backend):
+    rows = [{"a": "a", "b": "b"}] * 2
+    assert parse(dump_csv(rows, backend=backend)) == rows
+
+
+def test_a_blank_line_inside_a_cell_is_no_sign_of_a_title():
+    columns = {"Text": ["a\n\nb", "c"]}
+    assert parse(dump_csv(columns), orient="dict") == columns
 
 
 def test_semicolons_with_decimal_commas():
@@ -183,6 +197,7 @@ def test_pandas_options_need_its_back_end():
         ({"a": torch.tensor([1, 2]), "b": np.array([0.5, 1])}, {}, "a,b\r\n1,0.5\r\n2,1.0\r\n"),
         ([[1, 2], [3, 4]], {}, "1,2\r\n3,4\r\n"),
         ([[1, 2]], {"fieldnames": "ab"}, "a,b\r\n1,2\r\n"),
+        ([dataclasses.make_dataclass("Row", "ab")(1, 2)], {}, "a,b\r\n1,2\r\n"),
         (["ab", "cd"], {}, "ab\r\ncd\r\n"),
         ([collections.namedtuple("Row", "a b")(1, 2)], {}, "a,b\r\n1,2\r\n"),
         ([{"a": torch.tensor(0.123456789, dtype=torch.float64)}], {}, "a\r\n0.123456789\r\n"),

@@ -57,6 +57,15 @@ def test_arrays_are_written_as_lists():
     assert dump_yaml([torch.ones(1), np.float64(0.5), np.arange(1)], default_flow_style=True) == "[[1.0], 0.5, [0]]\n"
 
 
+def test_torchs_version_is_written_as_text():
+    assert loads_yaml(dump_yaml([torch.__version__])) == [str(torch.__version__)]
+
+
+def test_resolve():
+    pytest.importorskip("omegaconf")
+    assert dump_yaml({"a": "${b}", "b": 1}, resolve=True) == "a: 1\nb: 1\n"
+
+
 def test_to_builtins_writes_no_tags():
     assert yaml.safe_load(dump_yaml({"a": (pathlib.Path("x"),)}, to_builtins=True)) == {"a": ["x"]}
 

@@ -30,7 +30,7 @@ def infer_types(table: Table, text: str, header: bool, options: dict[str, Any]) 
     delimiter = table.delimiter
     if not table.verbatim:
         rows = [table.columns, *table.rows] if header else table.rows
-        text, delimiter = "".join(Renderer({}).pieces(iter(rows))), ","
+        text, delimiter = "".join(Renderer({}, titled=header).pieces(iter(rows))), ","
         options = {key: value for key, value in options.items() if key not in DIALECT_OPTIONS}
     options = {"skip_blank_lines": False, **options}
     return pandas.read_csv(io.StringIO(text, newline=""), sep=delimiter, header=0 if header else None, **options)
@@ -50,13 +50,15 @@ def frame_rows(frame: Any, header: Any, options: dict[str, Any]) -> Iterator[Row
 
 def frame_text(frame: Any, header: Any, dialect: dict[str, Any], options: dict[str, Any]) -> Iterator[str]:
     """Yield `frame` as CSV, through the careful writer only where pandas' own text could be misread."""
-    renderer = Renderer(dialect)
+    renderer = Renderer(dialect, titled=bool(header))
     direct = {"sep" if key == "delimiter" else key: value for key, value in dialect.items()}
     for start in range(0, max(len(frame), 1), _ROWS_PER_WRITE):
         part, titled = frame.iloc[start : start + _ROWS_PER_WRITE], header if start == 0 else False
         text = part.to_csv(**{"index": False, **options, **direct}, header=titled)
         first = next(frame_rows(part.iloc[:1], titled, options), []) if start == 0 else []
-        if renderer.is_unclear(text, frame.shape[1]) or renderer.is_unclear_start(first):
+        renderer.note_first(first)
+        rest = text.partition("\n")[2] if titled else text
+        if renderer.is_unclear(rest, frame.shape[1]) or renderer.is_unclear_start(first):
             yield from renderer.pieces(frame_rows(part, titled, options))
         else:
             yield text

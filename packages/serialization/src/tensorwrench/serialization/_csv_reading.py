@@ -69,12 +69,8 @@ def read_table(
 def _is_spaced(records: Records) -> bool:
     """Tell whether the header has a space after each delimiter, which is then part of the layout in every row."""
     first = next(iter(records), [])
-    names = [name for name in first[1:] if name]
-    return (
-        bool(names)
-        and records.source.count(f"{records.dialect.delimiter} ") >= len(names)
-        and all(str(name).startswith(" ") and not records.is_quoted(name) for name in names)
-    )
+    names, quoted = [name for name in first[1:] if name], records.quoted_cells()
+    return bool(names) and all(str(name).startswith(" ") and name not in quoted for name in names)
 
 
 def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
@@ -85,7 +81,8 @@ def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
         return Table([], [], delimiter, verbatim=False)
     first_line, source, as_written = records.line, records.source, first
     if strip or header:
-        first = [cell if records.is_quoted(cell) and not strip else _stripped([cell])[0] for cell in first]
+        kept = set() if strip else records.quoted_cells()
+        first = [cell if cell in kept else stripped for cell, stripped in zip(first, _stripped(first), strict=True)]
     # Cells after the last written one come from trailing separators, unless later rows fill them.
     bare_end = source[len(source.rstrip(f"{delimiter} ")) :].count(delimiter)
     width = len(first)
@@ -95,6 +92,7 @@ def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
         _check_header(first[:width], records, name)
     rows = [] if header else [tuple(first)]
     limit = width if header else len(first)
+    repeat = first[:width] if header and width > 1 else None
     changed = width < len(first) or first != as_written
     for row in map(_stripped, remaining) if strip else remaining:
         if len(row) != limit:
@@ -103,6 +101,8 @@ def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
                 raise ValueError(f"{where}: {_misfit(row, width, first_line, records.line, early=len(rows) < 2)}")
             row = row[:limit] + [""] * (limit - len(row))
             changed = True
+        if row == repeat and not records.quoted_cells():
+            raise ValueError(f"{name}, line {records.line}: repeats the header, as in joined files: remove the line")
         rows.append(tuple(row))
     if width < limit:
         width = next((end for end in range(limit, width, -1) if any(row[end - 1] != "" for row in rows)), width)
@@ -117,18 +117,22 @@ def _stripped(row: list[Any]) -> list[Any]:
 
 def _check_header(columns: list[str], records: Records, name: str) -> None:
     where = f"{name}, line {records.line}"
+    quoted = records.quoted_cells()
     advice = f"if the file has no header, pass header=False; {TITLE_ADVICE}"
     # pandas leaves the first column, its index, without a name.
-    if "" in columns[1:] and (columns.count("") > 1 or not records.is_quoted("")):
+    if "" in columns[1:] and (columns.count("") > 1 or "" not in quoted):
         raise ValueError(f"{where}: column {columns.index('', 1) + 1} of the header has no name: {advice}")
     for column, count in Counter(columns).items():
         if count > 1:
             raise ValueError(f"{where}: duplicate column {column!r} in the header: rename one; {advice}")
-    if len(columns) == 1 and not records.is_quoted(columns[0]):  # No later row could show that this is no header.
-        if records.source.startswith("# "):
-            raise ValueError(f"{where}: looks like a comment, not a header: pass comment_start='#', or quote the name")
-        if " " in columns[0] and records.stands_apart():
-            raise ValueError(f"{where}: looks like a title, as a blank row follows: {TITLE_ADVICE}; or quote the name")
+    if quoted:
+        return
+    # Here no later row would show that this is no header.
+    if len(columns) == 1 and records.source.startswith("# "):
+        raise ValueError(f"{where}: looks like a comment, not a header: pass comment_start='#', or quote the name")
+    is_phrase = len(columns) == 1 or ", " in records.source
+    if is_phrase and columns and re.search("^[A-Z]| ", str(columns[0])) and records.stands_apart():
+        raise ValueError(f"{where}: looks like a title, as a blank row follows: {TITLE_ADVICE}; else remove that row")
 
 
 def _misfit(row: list[Any], width: int, first_line: int, line: int, *, early: bool) -> str:

@@ -47,16 +47,19 @@ class Records:
         """The current record as the file spells it."""
         return "".join(self._lines[self._first : self._last]).rstrip("\r\n")
 
-    def is_quoted(self, cell: Any) -> bool:
-        """Tell whether the current record has `cell` in quotes."""
+    def quoted_cells(self) -> set[str]:
+        """Return the text of the cells that the current record has in quotes."""
         quote = self.dialect.quotechar or '"'
-        escape = quote if self.dialect.doublequote else self.dialect.escapechar or ""
-        return f"{quote}{str(cell).replace(quote, escape + quote)}{quote}" in self.source
+        mark = re.escape(quote)
+        spans = re.findall(f"{mark}((?:[^{mark}]++|{mark}{mark})*+){mark}", self.source)
+        return {span.replace(quote * 2, quote) for span in spans}
 
     def stands_apart(self) -> bool:
         """Tell whether one of the few lines after the current record is blank, with unbroken rows after that."""
-        shape = "".join("x" if line.strip() else " " for line in self._lines[self._last : self._last + 6])
-        return bool(re.match(r"x? +xx", shape))
+        lines = self._lines[self._last : self._last + 6]
+        if lines and (self.dialect.quotechar or '"') in lines[0]:  # The blank line may be inside a cell.
+            return False
+        return bool(re.match(r"x? +xx", "".join("x" if line.strip() else " " for line in lines)))
 
     def _is_blank(self, row: list[Any]) -> bool:
         return (

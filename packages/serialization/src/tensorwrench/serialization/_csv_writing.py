@@ -1,6 +1,7 @@
 """Write rows as CSV that reads back exactly."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import numbers
@@ -30,6 +31,9 @@ def as_rows(data: Any, fieldnames: Sequence[Any] | None) -> tuple[list[Any] | No
     items = iter(data)
     start = list(itertools.islice(items, 1))
     items = itertools.chain(start, items)
+    if start and dataclasses.is_dataclass(start[0]):
+        fields = [field.name for field in dataclasses.fields(start[0])]
+        return as_rows(({name: getattr(item, name) for name in fields} for item in items), fieldnames)
     if start and isinstance(start[0], Mapping):
         names = list(start[0] if fieldnames is None else fieldnames)
         return names, _values(items, names)
@@ -105,7 +109,9 @@ def aligned(rows: Iterator[Row]) -> Iterator[Row]:
 class Renderer:
     """Renders rows with minimal quoting, except those that a reader could take for something else."""
 
-    def __init__(self, dialect: dict[str, Any], *, padded: bool = False) -> None:
+    def __init__(self, dialect: dict[str, Any], *, titled: bool, padded: bool = False) -> None:
+        self._titled = titled
+        self._header_line: str | None = None
         self._padded = padded
         self._dialect = dialect
         resolved = csv.writer(io.StringIO(), **dialect).dialect
@@ -118,16 +124,23 @@ class Renderer:
     def pieces(self, rows: Iterator[Row]) -> Iterator[str]:
         for first in itertools.islice(rows, 1):
             yield self._row([_plain(cell) for cell in first], first=True)
+            self.note_first(first)
         while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
             if not _PLAIN_TYPES.issuperset(map(type, itertools.chain.from_iterable(batch))):
                 batch = [[_plain(cell) for cell in row] for row in batch]
             text = self._render(batch)
             yield "".join(map(self._row, batch)) if self.is_unclear(text, len(batch[0])) else text
 
+    def note_first(self, row: Row) -> None:
+        if self._titled and self._header_line is None and len(row) > 1:
+            self._header_line = self._render([row])
+
     def is_unclear(self, text: str, width: int) -> bool:
-        """Tell whether `text` may hold a row that looks blank, a bare carriage return or a false delimiter."""
+        """Tell whether `text` may hold a blank-looking row, the header again, a bare return or a false delimiter."""
+        lines = f"\n{text}"
         return self._may_quote and bool(
-            self._blank_line.search(f"\n{text}")
+            self._blank_line.search(lines)
+            or (self._header_line and f"\n{self._header_line}" in lines)
             or (self._line_end != "\r\n" and "\r" in text)
             or (width == 1 and self._misleading.search(text))
         )
@@ -136,7 +149,8 @@ class Renderer:
         """Tell whether the first row could pass for a mark, a `sep=` line, another delimiter's or a padded one."""
         cells = [cell_text(cell).strip() if self._padded else cell_text(cell) for cell in row]
         return self._may_quote and bool(
-            _MISLEADING_START.match("".join(cells[:1]))
+            cells == [""]
+            or _MISLEADING_START.match("".join(cells[:1]))
             or "" in cells[1:]
             or any(cell != cell.strip() or not cell.isprintable() or self._misleading.search(cell) for cell in cells)
         )

@@ -27,7 +27,7 @@ def _scalar(dtype: np.dtype, data: bytes | str) -> Any:
 
 
 def _from_buffer(buffer: bytes | bytearray, dtype: np.dtype, shape: Any, order: Any, axes: Any = None) -> np.ndarray:
-    if not isinstance(buffer, bytes | bytearray | memoryview):
+    if not isinstance(buffer, bytes | bytearray):
         raise pickle.UnpicklingError(f"it builds an array over a {type(buffer).__name__}")
     flat = np.frombuffer(buffer, dtype)  # Refuses dtypes that hold objects.
     return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)

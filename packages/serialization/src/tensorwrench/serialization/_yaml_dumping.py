@@ -32,6 +32,8 @@ def make_dumper() -> type[yaml.Dumper]:
     for module, name in _WRITTEN_PLAINLY:
         if cls := loaded_class(module, name):
             dumper.add_multi_representer(cls, _represent_plainly)
+    if version := loaded_class("torch.torch_version", "TorchVersion"):
+        dumper.add_representer(version, lambda self, value: self.represent_str(str(value)))
     dumper.add_multi_representer(PurePath, _represent_path)
     dumper.yaml_multi_representers.update(yaml.Dumper.yaml_multi_representers)
     return dumper

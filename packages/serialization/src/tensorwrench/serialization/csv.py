@@ -39,7 +39,7 @@ def dump_csv(
     """Encode a table as CSV, write it atomically to `fpath` if given, and return the text.
 
     Args:
-        data: rows (mappings, sequences or single values), a mapping of columns, or a DataFrame.
+        data: rows (mappings, dataclasses, sequences or single values), a mapping of columns, or a DataFrame.
         backend: `"auto"` uses pandas for a DataFrame only. Other keywords go to `csv.writer` or `DataFrame.to_csv`.
         header: `"auto"` writes one if the columns have names.
         fieldnames: the columns, in order. By default they are the first row's keys.
@@ -93,7 +93,9 @@ def dump_csv(
             rows = ([escape_formula(cell) for cell in row] for row in rows)
         if replace_newline_by is not None:
             rows = ([cell_text(cell).replace("\n", replace_newline_by) for cell in row] for row in rows)
-        pieces = Renderer(dialect, padded=align_content).pieces(aligned(rows) if align_content else rows)
+        pieces = Renderer(dialect, titled=bool(titled), padded=align_content).pieces(
+            aligned(rows) if align_content else rows
+        )
     return write_text(
         pieces, fpath, overwrite=overwrite, make_parents=make_parents, return_content=return_content, encoding=encoding
     )
