@@ -35,6 +35,15 @@ def test_tensor_cores_for_each_tile_shape(cuda_kernels, dtype, frames):
     )
 
 
+@pytest.mark.parametrize(
+    ("frames", "taps", "padding_l"), [(5, 3, 1), (127, 1, 0), (131, 17, 16), (515, 9, 0), (1023, 3, 2)]
+)
+def test_rows_that_start_anywhere(cuda_kernels, frames, taps, padding_l):
+    pretend(cuda_kernels)
+    lengths = [frames, frames - 4, 1, frames // 2] * (1 if frames > 200 else 2)
+    check(cuda_kernels, (len(lengths), 16, frames), 1, taps, padding_l, "BCT", torch.float16, lengths=lengths)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_block_walks_several_tiles_and_rows(cuda_kernels, layout, dtype):

@@ -67,6 +67,7 @@ def _framed(x):
 VIEWS = {
     "misaligned": _misaligned,
     "framed": _framed,
+    "cropped": lambda x: torch.nn.functional.pad(x, (0, 3), value=torch.nan)[..., :-3],
     "stepped": lambda x: torch.stack((x, x * torch.nan), dim=-1)[..., 0],
     "transposed": lambda x: x.transpose(0, 2).contiguous().transpose(0, 2),
     "swapped": lambda x: x.mT.contiguous().mT,

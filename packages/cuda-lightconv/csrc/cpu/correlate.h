@@ -1,12 +1,13 @@
 // The inner loop. Filtering and the weight gradient differ only in what the factors are: taps, or frames.
 #pragma once
 
-#include "common/cpu/simd.h"
+#include "cpu/prefetch.h"
 
 namespace tw::TW_ISA {
 
 // Sums kept in registers. Two FMA units with a latency of four cycles need eight.
 inline constexpr int kSums = 8;
+inline constexpr int64_t kTermsPerPrefetch = 16;
 
 // Each vector of the window is loaded once, and serves up to `Count` sums.
 template <int Count, int Sums, typename V>
@@ -27,9 +28,12 @@ TW_INLINE void slide(V (&sums)[Sums], const V* window, const V* factors) {
 
 // sums[n] += factors[m] * window[n + m], for each m in [first, last) in turn.
 template <int Sums, typename V>
-TW_INLINE void correlate(V (&sums)[Sums], const V* window, const V* factors, int64_t first, int64_t last) {
+TW_INLINE void correlate(V (&sums)[Sums], const V* window, const V* factors, int64_t first, int64_t last,
+                         Prefetcher& prefetcher) {
   int64_t m = first;
+  prefetcher.advance();
   for (; m + 4 <= last; m += 4) {
+    if ((m - first) % kTermsPerPrefetch == kTermsPerPrefetch - 4 && m + 4 < last) prefetcher.advance();
     asm("" : "+r"(window));  // Or it carries the window from one round to the next, and spills the sums.
     slide<4>(sums, window + m, factors + m);
   }

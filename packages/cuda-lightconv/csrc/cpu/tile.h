@@ -54,29 +54,48 @@ struct Patch {
         frame_stride(view.frame),
         channels(channels),
         frames(frames) {}
+
+  Patch strip(int64_t first, int64_t count) const {
+    Patch part = *this;
+    part.data += first * channel_stride;
+    part.channels = count;
+    return part;
+  }
+
+  Patch after(int64_t skipped) const {
+    Patch part = *this;
+    part.data += skipped * frame_stride;
+    part.frames -= skipped;
+    return part;
+  }
 };
 
 // Copies a patch into columns that lie `pitch` apart, or with `Out` back. Lanes past the last channel become zero.
 template <bool Out, typename T, typename S = Accumulator<T>>
 void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch) {
   constexpr int lanes = kLanes<S>;
-  const auto [data, channel_stride, frame_stride, channels, frames] = patch;
+  T* const data = patch.data;
+  const int64_t channel_stride = patch.channel_stride, frame_stride = patch.frame_stride;
+  const int64_t channels = patch.channels, frames = patch.frames;
   int64_t whole = channels / lanes;
   if (channel_stride == 1) {
-    // Two frames at a time fill a cache line of the tile.
-    for (int64_t t = 0; t < frames; t += 2) {
-      const int64_t u = std::min(t + 1, frames - 1);
-      T *first = data + t * frame_stride, *second = data + u * frame_stride;
-      for (int64_t column = 0; column < whole; ++column) {
-        if constexpr (Out) {
-          store(first + column * lanes, tile[column * pitch + t]);
-          store(second + column * lanes, tile[column * pitch + u]);
-        } else {
-          tile[column * pitch + t] = load(first + column * lanes);
-          tile[column * pitch + u] = load(second + column * lanes);
+    // Two columns at a time take a cache line of float32.
+    const auto copy = [&](int64_t column, auto count) {
+      T* row = data + column * lanes;
+      Vec<S>* vectors = tile + column * pitch;
+#pragma GCC unroll 2
+      for (int64_t t = 0; t < frames; ++t, row += frame_stride) {
+        for (int i = 0; i < count; ++i) {
+          if constexpr (Out) {
+            store(row + i * lanes, vectors[i * pitch + t]);
+          } else {
+            vectors[i * pitch + t] = load(row + i * lanes);
+          }
         }
       }
-    }
+    };
+    for (int64_t column = 0; column + 2 <= whole; column += 2) copy(column, std::integral_constant<int, 2>{});
+    if (whole % 2) copy(whole - 1, std::integral_constant<int, 1>{});
   } else if (frame_stride == 1 && frames >= lanes) {
     for (int64_t column = 0; column < whole; ++column) {
       for (int64_t next = 0; next < frames; next += lanes) {

@@ -1,4 +1,4 @@
-// Moves a tile between global and shared memory, with the whole block.
+// Moves a tile between global and shared memory, with the whole block and for any strides.
 #pragma once
 
 #include "common/cuda/ptx.cuh"
@@ -11,15 +11,12 @@ struct Axis {
   int count, low, high;
   int pitch;       // In shared memory.
   int64_t stride;  // In global memory.
-
-  __device__ __forceinline__ bool holds(int position) const { return low <= position && position < high; }
 };
 
 template <typename T>
 struct Tile {
   T* shared;
   T* global;  // Position 0 of both axes, which may lie outside the tensor.
-  T* base;    // An address inside it.
   Axis channels, frames;
 };
 
@@ -30,114 +27,80 @@ __device__ __forceinline__ Tile<T> make_tile(const Problem& p, const View& view,
                                              int channel_pitch, int frame_pitch) {
   const int channels = static_cast<int>(min(p.channels - channel, int64_t{width}));
   const int low = static_cast<int>(max(-first, int64_t{0})), high = static_cast<int>(min(end - first, int64_t{count}));
-  return {shared, view.at<T>(row, channel, first), static_cast<T*>(view.data),
-          Axis{width, 0, channels, channel_pitch, view.channel}, Axis{count, low, high, frame_pitch, view.frame}};
+  return {shared, view.at<T>(row, channel, first), Axis{width, 0, channels, channel_pitch, view.channel},
+          Axis{count, low, high, frame_pitch, view.frame}};
 }
 
-// Lanes run along `items` and warps along `lines`. A thread has Lines * Runs loads in flight.
-template <int Threads, int Lines, int Runs, typename T>
-__device__ __forceinline__ void load_along(const Tile<T>& tile, const Axis& lines, const Axis& items) {
-  constexpr int kWarps = Threads / 32;
-  for (int line = threadIdx.x / 32; line < lines.count; line += Lines * kWarps) {
-    for (int item = threadIdx.x % 32; item < items.count; item += Runs * 32) {
-      const T* source = tile.global + line * lines.stride + item * items.stride;
-      T* target = tile.shared + line * lines.pitch + item * items.pitch;
-      [[maybe_unused]] T values[Lines * Runs];
+// One thread's walk over a tile. Lanes run along the frames if `frames_inner`, and otherwise along the channels.
+template <int Threads>
+struct Walk {
+  int channel, channel_step, frame, frame_step;
+
+  __device__ __forceinline__ explicit Walk(bool frames_inner)
+      : channel(frames_inner ? threadIdx.x / 32 : threadIdx.x % 32),
+        channel_step(frames_inner ? Threads / 32 : 32),
+        frame(frames_inner ? threadIdx.x % 32 : threadIdx.x / 32),
+        frame_step(frames_inner ? 32 : Threads / 32) {}
+};
+
+// The caller commits the copies and waits for them.
+template <int Threads, typename T>
+__device__ __forceinline__ void load_elements(const Tile<T>& tile) {
+  const Axis& frames = tile.frames;
+  const Walk<Threads> walk(frames.stride < tile.channels.stride);
+  const int64_t source_step = walk.frame_step * frames.stride;
+  const int target_step = walk.frame_step * frames.pitch;
+#pragma unroll 1
+  for (int c = walk.channel; c < tile.channels.count; c += walk.channel_step) {
+    const T* source = tile.global + c * tile.channels.stride + walk.frame * frames.stride;
+    T* target = tile.shared + c * tile.channels.pitch + walk.frame * frames.pitch;
+    const unsigned real = c < tile.channels.high ? frames.high - frames.low : 0;
+    if constexpr (sizeof(T) == 2) {  // Too small for an asynchronous copy, so several wait in registers.
+      constexpr int kInFlight = 9;   // Tiles are a power of two long, and a bit.
+#pragma unroll 1
+      for (int t = walk.frame; t < frames.count;) {
+        T values[kInFlight];
 #pragma unroll
-      for (int n = 0; n < Lines * Runs; ++n) {
-        const int down = n / Runs * kWarps, across = n % Runs * 32;
-        const bool real = lines.holds(line + down) && items.holds(item + across);
-        const T* from = source + down * lines.stride + across * items.stride;
-        if constexpr (sizeof(T) == 2) {
-          values[n] = real ? *from : T{};
-        } else if (line + down < lines.count && item + across < items.count) {
-          T* to = target + down * lines.pitch + across * items.pitch;
-          copy_async<sizeof(T)>(to, real ? from : tile.base, real ? sizeof(T) : 0);
+        for (int n = 0; n < kInFlight; ++n, source += source_step) {
+          values[n] = static_cast<unsigned>(t + n * walk.frame_step - frames.low) < real ? *source : T{};
+        }
+#pragma unroll
+        for (int n = 0; n < kInFlight; ++n, t += walk.frame_step, target += target_step) {
+          if (t < frames.count) *target = values[n];
         }
       }
-      if constexpr (sizeof(T) == 2) {  // Too small for an asynchronous copy.
-#pragma unroll
-        for (int n = 0; n < Lines * Runs; ++n) {
-          const int down = n / Runs * kWarps, across = n % Runs * 32;
-          if (line + down < lines.count && item + across < items.count) {
-            target[down * lines.pitch + across * items.pitch] = values[n];
-          }
+    } else {
+#pragma unroll 1
+      for (int t = walk.frame; t < frames.count; t += walk.frame_step, source += source_step, target += target_step) {
+        if (static_cast<unsigned>(t - frames.low) < real) {
+          copy_async<sizeof(T)>(target, source);
+        } else {
+          *target = 0;
         }
       }
     }
-  }
-}
-
-// Loads element by element, for any strides. The caller commits the copies and waits for them.
-template <int Threads, typename T>
-__device__ __forceinline__ void load_elements(const Tile<T>& tile) {
-  constexpr int kDepth = sizeof(T) == 2 ? 4 : 1;
-  if (tile.frames.stride < tile.channels.stride) {
-    load_along<Threads, 4, kDepth>(tile, tile.channels, tile.frames);
-  } else {
-    load_along<Threads, 4 * kDepth, 1>(tile, tile.frames, tile.channels);
   }
 }
 
 // Stores the real part of a tile, whose `low`s are 0.
 template <int Threads, typename T>
 __device__ __forceinline__ void store_elements(const Tile<T>& tile, bool frames_inner) {
-  const Axis lines = frames_inner ? tile.channels : tile.frames, items = frames_inner ? tile.frames : tile.channels;
-  for (int item = threadIdx.x % 32; item < items.high; item += 32) {
-#pragma unroll 4
-    for (int line = threadIdx.x / 32; line < lines.high; line += Threads / 32) {
-      tile.global[line * lines.stride + item] = tile.shared[line * lines.pitch + item * items.pitch];
-    }
-  }
-}
-
-// The next two move 16 bytes a thread, and 128 contiguous bytes for each 8 threads. They need 16-bit elements, a view
-// that `is_aligned`, and a tile whose inner axis has pitch 1 and starts at a multiple of 8.
-
-// The tile starts `skew` items past a multiple of 64. Starting that much earlier keeps accesses within cache lines.
-template <int Threads, bool FramesInner, typename T>
-__device__ __forceinline__ void load_packs(const Tile<T>& tile, int skew) {
-  const Axis& lines = FramesInner ? tile.channels : tile.frames;
-  const Axis& items = FramesInner ? tile.frames : tile.channels;
-  const int first_item = threadIdx.x % 8 * 8, first_line = threadIdx.x / 8;
-  const auto bytes_at = [&](int item) { return item < items.low ? 0 : 2 * max(0, min(items.high - item, 8)); };
-  const T* source = tile.global + first_line * lines.stride;
-  T* target = tile.shared + first_line * lines.pitch;
-#pragma unroll(FramesInner ? 1 : 4)
-  for (int line = first_line; line < lines.count; line += Threads / 8) {
-    const auto copy = [&](int item) {
-      const int bytes = lines.holds(line) ? bytes_at(item) : 0;
-      copy_async<16>(target + item, bytes ? source + item : tile.base, bytes);
-    };
-    if constexpr (FramesInner) {
-#pragma unroll 3
-      for (int item = first_item - skew; item < items.count; item += 64) {
-        if (item >= 0) copy(item);
+  const Walk<Threads> walk(frames_inner);
+#pragma unroll 1
+  for (int c = walk.channel; c < tile.channels.high; c += walk.channel_step) {
+    T* target = tile.global + c * tile.channels.stride + walk.frame * tile.frames.stride;
+    const T* source = tile.shared + c * tile.channels.pitch + walk.frame * tile.frames.pitch;
+#pragma unroll 1
+    for (int t = walk.frame; t < tile.frames.high;) {
+      T values[4] = {};
+#pragma unroll
+      for (int n = 0; n < 4; ++n, source += walk.frame_step * tile.frames.pitch) {
+        if (t + n * walk.frame_step < tile.frames.high) values[n] = *source;
       }
-    } else {
-      copy(first_item);  // Such tiles are 64 channels wide.
-    }
-    source += Threads / 8 * lines.stride;
-    target += Threads / 8 * lines.pitch;
-  }
-}
-
-// The number of real items must be a multiple of 8.
-template <int Threads, bool FramesInner, typename T>
-__device__ __forceinline__ void store_packs(const Tile<T>& tile) {
-  const Axis& lines = FramesInner ? tile.channels : tile.frames;
-  const Axis& items = FramesInner ? tile.frames : tile.channels;
-  const int first_item = threadIdx.x % 8 * 8;
-  if (first_item >= items.high) return;
-#pragma unroll(FramesInner ? 1 : 4)
-  for (int line = threadIdx.x / 8; line < lines.high; line += Threads / 8) {
-    uint4* target = reinterpret_cast<uint4*>(tile.global + line * lines.stride);
-    const uint4* source = reinterpret_cast<const uint4*>(tile.shared + line * lines.pitch);
-    if constexpr (FramesInner) {
-#pragma unroll 4
-      for (int pack = first_item / 8; pack < items.high / 8; pack += 8) target[pack] = source[pack];
-    } else {
-      target[first_item / 8] = source[first_item / 8];
+#pragma unroll
+      for (int n = 0; n < 4; ++n, t += walk.frame_step, target += walk.frame_step * tile.frames.stride) {
+        if (t < tile.frames.high) *target = values[n];
+      }
     }
   }
 }

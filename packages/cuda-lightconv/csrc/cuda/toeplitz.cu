@@ -1,6 +1,6 @@
 // The tensor-core kernel. While a block's four warps work on one tile (band.cuh), the next is on its way.
 #include "cuda/band.cuh"
-#include "cuda/tile.cuh"
+#include "cuda/packs.cuh"
 
 namespace tw::cuda::toeplitz {
 namespace {
@@ -17,7 +17,7 @@ struct Shape {
   int shift;  // The window starts this many frames early, so that it is aligned.
   int steps;
   int window_pitch, companion_pitch, window_size, companion_size;
-  bool source_aligned, companion_aligned, target_aligned;
+  Access source, companion, target;
 
   explicit Shape(const Problem& p) {
     blocks = p.target_frames > 32 * kShort ? kLong : kShort;
@@ -34,9 +34,9 @@ struct Shape {
     companion_pitch = p.frames_inner ? span + kPadding : kRowPitch;
     window_size = window_pitch * (p.frames_inner ? width : frames);
     companion_size = companion_pitch * (p.frames_inner ? width : span);
-    source_aligned = is_aligned(p.source, p.frames_inner, 2);
-    companion_aligned = is_aligned(p.companion, p.frames_inner, 2);
-    target_aligned = is_aligned(p.target, p.frames_inner, 2);
+    source = access_of(p.source, p.frames_inner);
+    companion = access_of(p.companion, p.frames_inner);
+    target = access_of(p.target, p.frames_inner);
   }
 
   size_t shared_bytes(bool gradient, int bands) const {
@@ -116,23 +116,17 @@ __global__ void __launch_bounds__(kThreads, 3) kernel(const Problem p, const Sch
     return make_tile(p, view, row, channel, shape.width, first, count, end, shared, FramesInner ? pitch : 1,
                      FramesInner ? 1 : pitch);
   };
-  const auto fetch = [&](const Segment& s, int stage) {
+  // Calls `body(tile, access)` for the window, and for any companion.
+  const auto for_inputs = [&](const Segment& s, int stage, auto body) {
     const int count = round_up(s.live, kFrames);
-#pragma unroll 1
-    for (int second = 0; count > 0 && second <= gradient; ++second) {
-      const int64_t first = second ? s.start : s.start - p.padding - shape.shift;
-      const View view = second ? p.companion : p.source;
-      const Tile<T> part =
-          tile(view, s.row, first, second ? count : count + 16 * (steps - 1), second ? s.start + s.live : s.end,
-               second ? companions + stage * shape.companion_size : windows + stage * shape.window_size,
-               second ? companion_pitch : window_pitch);
-      if (second ? shape.companion_aligned : shape.source_aligned) {
-        load_packs<kThreads, FramesInner>(part, static_cast<int>(first & 63));
-      } else {
-        load_elements<kThreads>(part);
-      }
-    }
-    commit_copies();
+    if (count == 0) return;
+    body(tile(p.source, s.row, s.start - p.padding - shape.shift, count + 16 * (steps - 1), s.end,
+              windows + stage * shape.window_size, window_pitch),
+         shape.source);
+    if (!gradient) return;
+    body(tile(p.companion, s.row, s.start, count, s.start + s.live, companions + stage * shape.companion_size,
+              companion_pitch),
+         shape.companion);
   };
 
   float scale = 1, bias[4] = {};
@@ -145,8 +139,17 @@ __global__ void __launch_bounds__(kThreads, 3) kernel(const Problem p, const Sch
     const Segment s = next;
     if (round < count) next = locate(p, schedule, first + round);
     wait_for_copies<0>();
+    if (FramesInner && (shape.source == Access::kShiftedPacks || shape.companion == Access::kShiftedPacks)) {
+      for_inputs(s, 1 - round % 2, [](const Tile<T>& part, Access access) {
+        if (access == Access::kShiftedPacks) align_frame_packs<kThreads>(part);
+      });
+    }
     __syncthreads();
-    if (round < count) fetch(next, round % 2);
+    if (round < count) {
+      for_inputs(next, round % 2,
+                 [](const Tile<T>& part, Access access) { load<kThreads, FramesInner>(part, access); });
+      commit_copies();
+    }
     if (round == 0) {
       for (int j = 0; gradient && j < steps; ++j) totals[(warp * steps + j) * 32 + lane] = {0, 0, 0, 0};
       if (!busy || !p.target.data) continue;
@@ -183,12 +186,8 @@ __global__ void __launch_bounds__(kThreads, 3) kernel(const Problem p, const Sch
     }
     __syncthreads();
     if (!p.target.data) continue;
-    const Tile<T> part = tile(p.target, s.row, s.start, s.frames, s.start + s.frames, results, companion_pitch);
-    if (shape.target_aligned) {
-      store_packs<kThreads, FramesInner>(part);
-    } else {
-      store_elements<kThreads>(part, FramesInner);
-    }
+    store<kThreads, FramesInner>(tile(p.target, s.row, s.start, s.frames, s.start + s.frames, results, companion_pitch),
+                                 shape.target);
   }
 
   if (!gradient || !busy) return;
