@@ -78,19 +78,22 @@ def _features(folder: Path, options: Options) -> Iterator[Table]:
 
     peer_path.unlink()
     files = [folder / f"{index}.npy" for index in range(len(items))]
-    for file, item in zip(files, items, strict=True):
-        np.save(file, item["audio"].numpy())
-    assert np.array_equal(np.load(files[0]), ours[0, "audio"])
 
     def read_files(indices: list[int]) -> None:
         for index in indices:
             np.load(files[index])
 
+    # The cold reads come before most files exist, since writing those back would keep the disk busy.
+    for index in sample:
+        np.save(files[index], items[index]["audio"].numpy())
+    cold_files = _cold(lambda: read_files(sample), [files[index] for index in sample]) / len(sample)
+    for index in order[len(sample) :]:
+        np.save(files[index], items[index]["audio"].numpy())
+    assert np.array_equal(np.load(files[0]), ours[0, "audio"])
+
     table = Table("The same items, beside one .npy file each (without text, labels or checksums)", "np.load")
     warm = race({"ours": lambda: _read(ours, order), "npy": lambda: read_files(order)}, options, rounds=3)
     table.add("Random read", warm["ours"] / len(order), warm["npy"] / len(order))
-    cold = _cold(lambda: _read(ours, sample), [ours_path]) / len(sample)
-    cold_files = _cold(lambda: read_files(sample), [files[index] for index in sample]) / len(sample)
     table.add("Random read, cold page cache", cold, cold_files)
     ours.close()
     yield table

@@ -89,6 +89,7 @@ def test_columns(path):
         (1.0, TypeError),
         ([0.5], TypeError),
         (True, TypeError),
+        ((1, 0), TypeError),
         ("nope", ValueError),
     ],
 )

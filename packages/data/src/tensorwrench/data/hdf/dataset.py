@@ -127,7 +127,9 @@ class HDFDataset(DatasetSlicer[Any]):
             return self.get_item(index)
         if _is_names(index):
             return self.get_item(None, index)
-        if isinstance(index, tuple) and len(index) == 2 and (index[1] is None or _is_names(index[1])):
+        if isinstance(index, tuple) and len(index) > 1:
+            if len(index) > 2 or not (index[1] is None or _is_names(index[1])):
+                raise TypeError(f"dataset[rows, columns] needs column names, such as '0' in a tuple, got {index!r:.80}")
             return self.get_item(*index)
         return self.get_item(index)
 
