@@ -38,6 +38,7 @@ BROKEN = {
     "title above one column": ("Bird report\n\nlabel\nowl\nwren\n", r"line 1: looks like a title"),
     "title with a comma": ("Bird report, 2024\n\nid,label\n1,owl\n", r"line 1: looks like a title"),
     "joined files": ("id,text\n1,a\nid,text\n2,b\n", r"line 3: repeats the header"),
+    "title and a quoted blank": ('Bird report\n""\nlabel\nowl\n', r"line 1: looks like a title"),
     "comment above one column": ("# by hand\nlabel\nowl\n", r"line 1: looks like a comment"),
     "two header rows": ("Details,,Values\nid,text,n\n1,a,2\n", r"line 1: column 2 .* no name"),
     "duplicate column": ("\nid,text,id\n1,a,2\n", r"line 2: duplicate column 'id'"),

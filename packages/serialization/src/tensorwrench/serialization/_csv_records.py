@@ -57,6 +57,8 @@ class Records:
     def stands_apart(self) -> bool:
         """Tell whether one of the few lines after the current record is blank, with unbroken rows after that."""
         lines = self._lines[self._last : self._last + 6]
+        if " " in self.source:  # A spreadsheet writes a blank row of a single column as a pair of quotes.
+            lines = ["" if line.strip() == '""' else line for line in lines]
         if lines and (self.dialect.quotechar or '"') in lines[0]:  # The blank line may be inside a cell.
             return False
         return bool(re.match(r"x? +xx", "".join("x" if line.strip() else " " for line in lines)))

@@ -150,6 +150,7 @@ class Renderer:
         cells = [cell_text(cell).strip() if self._padded else cell_text(cell) for cell in row]
         return self._may_quote and bool(
             cells == [""]
+            or (self._titled and len(cells) == 1 and " " in cells[0])
             or _MISLEADING_START.match("".join(cells[:1]))
             or "" in cells[1:]
             or any(cell != cell.strip() or not cell.isprintable() or self._misleading.search(cell) for cell in cells)
