@@ -71,8 +71,9 @@ struct Patch {
 };
 
 // Copies a patch into columns that lie `pitch` apart, or with `Out` back. Lanes past the last channel become zero.
-template <bool Out, typename T, typename S = Accumulator<T>>
-void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch) {
+// The vector paths call `prefetcher.advance()` about once for each 8 vectors.
+template <bool Out, typename T, typename Prefetcher, typename S = Accumulator<T>>
+void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch, Prefetcher& prefetcher) {
   constexpr int lanes = kLanes<S>;
   T* const data = patch.data;
   const int64_t channel_stride = patch.channel_stride, frame_stride = patch.frame_stride;
@@ -83,8 +84,9 @@ void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch) {
     const auto copy = [&](int64_t column, auto count) {
       T* row = data + column * lanes;
       Vec<S>* vectors = tile + column * pitch;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int64_t t = 0; t < frames; ++t, row += frame_stride) {
+        if (t % 4 == 0) prefetcher.advance();
         for (int i = 0; i < count; ++i) {
           if constexpr (Out) {
             store(row + i * lanes, vectors[i * pitch + t]);
@@ -102,6 +104,7 @@ void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch) {
         const int64_t t = std::min(next, frames - lanes);  // The last square overlaps the one before.
         T* corner = data + column * lanes * channel_stride + t;
         Vec<S>* vectors = tile + column * pitch + t;
+        prefetcher.advance();
         Vec<S> square[lanes];
 #pragma GCC unroll 8
         for (int i = 0; i < lanes; ++i) square[i] = Out ? vectors[i] : load(corner + i * channel_stride);

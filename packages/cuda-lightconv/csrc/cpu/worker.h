@@ -31,6 +31,7 @@ class alignas(64) Worker {
     taps_ = companion_ + tile;
     sums_ = taps_ + slots;
     bias_ = sums_ + slots;
+    std::fill_n(window_, tile, V{});  // Unused sums read past the frames, and stray subnormals would slow them.
   }
 
   void run(int64_t item) {
@@ -116,14 +117,14 @@ class alignas(64) Worker {
   void plan_prefetches(const Segment& s, const Segment& next) {
     const bool filters = p_.target.data, sums = p_.gradient.data;
     prefetcher_.clear();
-    // A lone tile is written last. Several are written all along, which would be too soon.
-    if (filters) prefetcher_.add(channels_ <= plan_.strip ? s.target : next.target);
+    if (filters) prefetcher_.add(next.target);
     // A row's later segments start with frames that the one before has read.
     prefetcher_.add(next.start > 0 ? next.source.after(p_.taps - 1 - next.low) : next.source);
     if (sums) prefetcher_.add(next.companion);
     const int64_t terms =
         ceil_div<int64_t>(s.companion.frames, kSums) * ceil_div(std::min(p_.taps, s.source.frames), kTermsPerPrefetch);
-    prefetcher_.pace(1 + channels_ / kWidth * terms * (filters + sums));
+    prefetcher_.pace(1 + channels_ / kWidth *
+                             (terms * (filters + sums) + s.companion.frames / kSums * (1 + filters + sums)));
   }
 
   void run_segment(const Segment& s, const Segment& next) {
@@ -132,8 +133,8 @@ class alignas(64) Worker {
     plan_prefetches(s, next);
     for (int64_t c = 0; c < channels_; c += plan_.strip) {
       const int64_t channels = std::min(plan_.strip, channels_ - c), columns = ceil_div<int64_t>(channels, kWidth);
-      transfer<false>(s.source.strip(c, channels), window_ + low, pitch_);
-      if (sums) transfer<false>(s.companion.strip(c, channels), companion_, pitch_);
+      transfer<false>(s.source.strip(c, channels), window_ + low, pitch_, prefetcher_);
+      if (sums) transfer<false>(s.companion.strip(c, channels), companion_, pitch_, prefetcher_);
 
       for (int64_t column = 0; column < columns; ++column) {
         V* window = window_ + column * pitch_;
@@ -153,7 +154,7 @@ class alignas(64) Worker {
         }
         if (filters) std::fill(window + live, window + s.target.frames, V{});
       }
-      if (filters) transfer<true>(s.target.strip(c, channels), window_, pitch_);
+      if (filters) transfer<true>(s.target.strip(c, channels), window_, pitch_, prefetcher_);
     }
   }
 

@@ -10,10 +10,11 @@
 namespace tw::cuda {
 
 // How a view's tiles can move.
-enum class Access { kElements, kPacks, kShiftedPacks };
+enum class Access { kElements, kPacks, kShiftedPacks, kRepeats };
 
 inline Access access_of(const View& view, bool frames_inner) {
   if (is_aligned(view, frames_inner, 2)) return Access::kPacks;
+  if ((frames_inner ? view.frame : view.channel) == 0) return Access::kRepeats;
   // Loads start at the pack that holds a line's first frame, and that must not lie before the tensor.
   const bool shiftable = frames_inner && view.frame == 1 && reinterpret_cast<uintptr_t>(view.data) % 16 == 0;
   return shiftable ? Access::kShiftedPacks : Access::kElements;
@@ -74,14 +75,31 @@ __device__ __forceinline__ void load_frame_packs(const Tile<T>& tile, bool unali
       if (t == frames.low) copy_async<16>(target + t, source + t);
       t += 8;
     }
+    const int whole = max(high - t + 56, 0) / 64;
 #pragma unroll 4
-    for (; t + 8 <= high; t += 64) copy_async<16>(target + t, source + t);
+    for (int i = 0; i < whole; ++i) copy_async<16>(target + t + 64 * i, source + t + 64 * i);
+    t += 64 * whole;
     if (t < high) {
       copy_async<16>(target + t, source + t, 2 * (high - t));
       t += 64;
     }
 #pragma unroll 1
     for (; t < frames.count + 8 * unaligned; t += 64) *reinterpret_cast<uint4*>(target + t) = {0, 0, 0, 0};
+  }
+}
+
+// Loads lines that each repeat one value, as the gradient of a sum does.
+template <int Threads, typename T>
+__device__ __forceinline__ void load_repeats(const Tile<T>& tile, const Axis& lines, const Axis& items) {
+#pragma unroll 1
+  for (int line = threadIdx.x / 8; line < lines.count; line += Threads / 8) {
+    const uint32_t value = lines.low <= line && line < lines.high ? tile.global[line * lines.stride].bits : 0;
+#pragma unroll 1
+    for (int item = threadIdx.x % 8 * 8; item < items.count; item += 64) {
+      const int real = item < items.low ? 0 : items.high - item;
+      const auto word = [&](int i) { return real > i + 1 ? value * 0x10001 : real > i ? value : 0; };
+      *reinterpret_cast<uint4*>(tile.shared + line * lines.pitch + item) = {word(0), word(2), word(4), word(6)};
+    }
   }
 }
 
@@ -148,6 +166,8 @@ template <int Threads, bool FramesInner, typename T>
 __device__ __forceinline__ void load(const Tile<T>& tile, Access access) {
   if (access == Access::kElements) {
     load_elements<Threads>(tile);
+  } else if (access == Access::kRepeats) {
+    load_repeats<Threads>(tile, FramesInner ? tile.channels : tile.frames, FramesInner ? tile.frames : tile.channels);
   } else if constexpr (FramesInner) {
     load_frame_packs<Threads>(tile, access == Access::kShiftedPacks);
   } else {

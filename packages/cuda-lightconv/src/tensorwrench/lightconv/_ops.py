@@ -196,8 +196,8 @@ class LightConv(torch.autograd.Function):
         _save_forward(ctx, inputs, None)
         return _kernels.forward(*inputs)
 
-    backward = staticmethod(_differentiate_forward)  # type: ignore[assignment]
+    backward = staticmethod(_differentiate_forward)
 
 
 # `Function.apply` is a wrapper for `torch.func`, which `is_plain` has ruled out.
-_apply_eagerly = super(torch.autograd.Function, LightConv).apply  # type: ignore[misc]
+_apply_eagerly = super(torch.autograd.Function, LightConv).apply
