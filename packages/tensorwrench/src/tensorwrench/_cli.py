@@ -1,0 +1,95 @@
+"""The `tensorwrench` command. Each subcommand imports what it needs, so that --help is quick."""
+
+import argparse
+import io
+import pickle
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"needs a whole number from 1 up, got {text!r}")
+    return int(text)
+
+
+def _device(name: str) -> "torch.device":
+    import torch
+
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"--device {name} cannot be used here: {str(error).splitlines()[0]}") from None
+    return device
+
+
+def _demo(args: argparse.Namespace) -> int:
+    if (args.train is None) != (args.test is None):
+        raise ValueError("--train and --test go together; give both, or neither for synthetic audio")
+    if args.transcribe and args.train:
+        raise ValueError("--transcribe uses the model already in --out; train it first, in a command of its own")
+    from ._demo import main as demo
+
+    if args.transcribe:
+        return demo.transcribe(args.transcribe, args.out, _device(args.device))
+    demo.run(args.train and (args.train, args.test), args.out, args.epochs, _device(args.device))
+    return 0
+
+
+def _info(args: argparse.Namespace) -> int:
+    from .entrypoints.info import get_install_info
+
+    for name, value in get_install_info().items():
+        print(f"{name}: {value}")
+    return 0
+
+
+def _inspect(args: argparse.Namespace) -> int:
+    from ._inspect import describe
+
+    print(describe(args.file))
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tensorwrench", description="A toolkit for variable-length sequences.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="train and score a small speech recogniser, or transcribe with it")
+    demo.add_argument("--train", type=_path, metavar="CSV", help="columns path,text (default: synthetic audio)")
+    demo.add_argument("--test", type=_path, metavar="CSV", help="the recordings to score, in the same form")
+    demo.add_argument("--out", type=_path, default="demo-output", metavar="DIR", help="default: %(default)s")
+    demo.add_argument("--epochs", type=_positive, default=20, metavar="N", help="default: %(default)s")
+    demo.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
+    demo.add_argument("--transcribe", nargs="+", metavar="WAV", help="print path<TAB>text with the model in --out")
+    demo.set_defaults(run=_demo)
+
+    commands.add_parser("info", help="show versions, and which kernels run").set_defaults(run=_info)
+
+    inspect = commands.add_parser("inspect", help="list a dataset's or checkpoint's entries, without loading values")
+    inspect.add_argument("file", type=_path, metavar="FILE")
+    inspect.set_defaults(run=_inspect)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # Progress shows through a pipe too.
+    try:
+        return args.run(args)
+    except (OSError, ValueError, ImportError, pickle.UnpicklingError) as error:
+        print("tensorwrench: error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

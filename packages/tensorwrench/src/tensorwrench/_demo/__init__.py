@@ -1,0 +1,1 @@
+"""A small speech recogniser that uses every package. Start reading at main.py."""

@@ -1,0 +1,5 @@
+"""What the command line reports, as functions."""
+
+from ..core._lazy import attach
+
+__getattr__, __dir__, __all__ = attach(__name__, __file__)

@@ -1,0 +1,1 @@
+from . import info as info
