@@ -3,11 +3,12 @@
 import argparse
 import importlib
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
-from .harness import Options
+from .harness import Options, Table
 
 NAMES = ("ctc", "lightconv", "functional", "files", "data")
 
@@ -17,6 +18,10 @@ def hardware(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     return next((line.partition(":")[2].strip() for line in lines if "model name" in line), platform.machine())
+
+
+def tables(name: str, options: Options) -> Iterator[Table]:
+    return importlib.import_module(f".{name}", __package__).run(options)
 
 
 def main() -> None:
@@ -29,7 +34,7 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     print(f"{hardware(args.device)}, threads: {args.threads}, torch {torch.__version__}\n", flush=True)
-    for table in importlib.import_module(f".{args.name}", __package__).run(Options(args.device, args.quick)):
+    for table in tables(args.name, Options(args.device, args.quick)):
         print(table.markdown(), end="\n\n", flush=True)
 
 

@@ -41,8 +41,13 @@ _wheel = rule(
 )
 
 def sources():
-    """Declares `:sources`, every file of this Bazel package, for the linters and the repository-wide tests."""
-    native.filegroup(name = "sources", srcs = native.glob(["**"], exclude = _JUNK), visibility = [Label("//:__pkg__")])
+    """Declares `:sources`, every file from this folder down, for the linters and the repository-wide tests."""
+    below = native.subpackages(include = ["**"], allow_empty = True)
+    native.filegroup(
+        name = "sources",
+        srcs = native.glob(["**"], exclude = _JUNK) + ["//{}/{}:sources".format(native.package_name(), p) for p in below],
+        visibility = [Label("//:__subpackages__")],
+    )
 
 def py_package(name, folders, deps = [], users = [], extension = None, test_data = [], shards = {}):
     """Declares `name` (what others depend on), `:wheels`, `:tests` and `:examples`.
@@ -51,13 +56,12 @@ def py_package(name, folders, deps = [], users = [], extension = None, test_data
       name: the folder's name under packages/.
       folders: what it owns under tensorwrench/. Their docstring examples run as tests.
       deps: the packages that it imports.
-      users: the packages that may import it. The umbrella, the tools and the shared tests always may.
+      users: the siblings that may import it. The umbrella, and anything outside packages/, always may.
       extension: the name of a native_extension. There is then a `:wheel311` and so on for each Python.
       test_data: further files for its tests.
       shards: test targets to split off from `:tests`, as name to file patterns.
     """
-    shared = [Label(path) for path in ["//:__pkg__", "//docs:__pkg__", "//tests:__pkg__", "//tools:__subpackages__"]]
-    allowed = shared + [Label("//packages/{}:__pkg__".format(user)) for user in users + ["tensorwrench"]]
+    allowed = [Label("//packages:outside")] + [Label("//packages/{}:__pkg__".format(user)) for user in users]
     wheels = {"wheel" + version: extension + version for version in PYTHONS} if extension else {"wheel": None}
     for wheel, module in wheels.items():
         _wheel(

@@ -1,0 +1,78 @@
+"""What the repository-wide tests know about the packages."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = ROOT / "packages"
+
+# Each area's folders, and the siblings it may import.
+LAYERS = {
+    "core": (["core"], []),
+    "types": (["types"], ["core"]),
+    "nn-functional": (["nn", "optim"], ["core", "types"]),
+    "serialization": (["serialization"], ["core"]),
+    "hub": (["hub"], ["core", "serialization"]),
+    "data": (["data"], ["core", "nn-functional"]),
+    "cuda-lightconv": (["lightconv"], ["core"]),
+    "ctc": (["ctc"], ["core"]),
+}
+UMBRELLA = "tensorwrench"
+AREAS = [*LAYERS, UMBRELLA]
+NATIVE = ["ctc", "cuda-lightconv"]
+PYTHONS = ["311", "312", "313"]
+
+
+def distribution(area):
+    return area if area == UMBRELLA else f"tensorwrench-{area}"
+
+
+def project(area):
+    return tomllib.loads((PACKAGES / area / "pyproject.toml").read_text())["project"]
+
+
+def requirements(area):
+    return [Requirement(line) for line in project(area)["dependencies"]]
+
+
+def siblings(area):
+    return [r.name.removeprefix("tensorwrench-") for r in requirements(area) if r.name.startswith("tensorwrench-")]
+
+
+def closure(area):
+    return sorted({area}.union(*(closure(sibling) for sibling in siblings(area))))
+
+
+def bazel_paths(variable):
+    if variable not in os.environ:
+        pytest.skip("runs under Bazel")
+    return [Path(path) for path in os.environ[variable].split(":")]
+
+
+def wheels(area=None, python=None):
+    found = sorted(wheel for folder in bazel_paths("WHEELS") for wheel in folder.glob("*.whl"))
+    return [
+        wheel
+        for wheel in found
+        if area is None or wheel.name.startswith(distribution(area).replace("-", "_") + "-")
+        if python is None or re.search(f"-(py3|cp{python})-", wheel.name)
+    ]
+
+
+def run(*command, **kwargs):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, **kwargs)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def python(code, path=(), **kwargs):
+    """Run `code` with `path` ahead of what this process can import."""
+    folders = [*map(str, path), os.environ.get("PYTHONPATH", "")]
+    return run(sys.executable, "-P", "-c", code, env={**os.environ, "PYTHONPATH": ":".join(folders)}, **kwargs)

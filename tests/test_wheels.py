@@ -1,0 +1,73 @@
+import collections
+import email
+import os
+import sys
+import zipfile
+
+import pytest
+
+from .repository import AREAS, LAYERS, NATIVE, PYTHONS, ROOT, UMBRELLA, bazel_paths, distribution, project, run, wheels
+
+
+def content(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_names_and_tags(area):
+    stem = f"{distribution(area).replace('-', '_')}-{project(area)['version']}"
+    tags = [f"cp{v}-cp{v}-manylinux_2_28_x86_64" for v in PYTHONS] if area in NATIVE else ["py3-none-any"]
+    assert [wheel.name for wheel in wheels(area)] == [f"{stem}-{tag}.whl" for tag in tags]
+
+
+@pytest.mark.parametrize("area", AREAS)
+def test_metadata_and_licence(area):
+    files = {name.split(".dist-info/")[-1]: data for name, data in content(wheels(area)[0]).items()}
+    metadata = email.message_from_bytes(files["METADATA"])
+    assert (metadata["License-Expression"], metadata["Requires-Python"]) == ("MIT", ">=3.11")
+    assert metadata["Summary"] and ">>>" in metadata.get_payload()
+    assert files["licenses/LICENSE"] == (ROOT / "LICENSE").read_bytes()
+
+
+@pytest.mark.parametrize("area", LAYERS)
+def test_a_wheel_holds_only_its_own_typed_folders(area):
+    names = [name for name in content(wheels(area)[0]) if ".dist-info/" not in name]
+    folders = LAYERS[area][0]
+    assert {tuple(name.split("/")[:2]) for name in names} == {("tensorwrench", folder) for folder in folders}
+    assert {f"tensorwrench/{folder}/py.typed" for folder in folders} <= set(names)
+
+
+def test_each_file_has_one_owner():
+    owners = collections.Counter(name for wheel in wheels(python="311") for name in content(wheel))
+    assert max(owners.values()) == 1
+    assert {"tensorwrench/__init__.py", "tensorwrench/py.typed"} <= content(wheels(UMBRELLA)[0]).keys()
+
+
+@pytest.mark.parametrize("area", NATIVE)
+def test_auditwheel_accepts_the_tag(area):
+    for wheel in wheels(area):
+        report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+        tag = report.split('platform tag: "')[1].split('"')[0]
+        assert tag.startswith("manylinux_2_") and int(tag.split("_")[2]) <= 28, report
+
+
+@pytest.mark.parametrize("area", NATIVE)
+def test_the_compiled_module_holds_cuda_code_and_no_build_path(area):
+    (module,) = [data for name, data in content(wheels(area)[0]).items() if name.endswith(".so")]
+    assert b"-arch sm_80" in module and b"-arch sm_90" in module
+    assert b"execroot" not in module and b"sandbox/" not in module
+
+
+@pytest.mark.parametrize("area", NATIVE)
+@pytest.mark.parametrize("version", PYTHONS)
+def test_the_compiled_module_loads_on_its_python_without_torch(area, version, tmp_path):
+    zipfile.ZipFile(wheels(area, version)[0]).extractall(tmp_path)
+    (interpreter,) = bazel_paths(f"PYTHON{version}")
+    code = "import _C; print(_C.has_avx2() in (True, False))"
+    folder = tmp_path / "tensorwrench" / LAYERS[area][0][0]
+    env = {"PYTHONPATH": str(tmp_path / "alone")}
+    (tmp_path / "alone").mkdir()
+    for module in folder.glob("*.so"):
+        os.rename(module, tmp_path / "alone" / module.name)
+    assert run(interpreter / "bin/python3", "-c", code, env=env) == "True\n"
