@@ -2,6 +2,8 @@ import inspect
 import pickle
 import warnings
 
+import torch
+
 from tensorwrench.core import _deprecation
 from tensorwrench.core._deprecation import deprecated_alias
 
@@ -29,3 +31,8 @@ def test_the_signature_is_kept():
 
 def test_an_alias_can_be_sent_to_workers():
     assert pickle.loads(pickle.dumps(old)) is old
+
+
+def test_an_alias_compiles(monkeypatch):
+    monkeypatch.setattr(_deprecation, "_warned", set())
+    assert torch.compile(lambda x: old(x), fullgraph=True, backend="eager")(torch.tensor(1)) == 2

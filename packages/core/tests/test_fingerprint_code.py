@@ -124,3 +124,18 @@ def test_an_unreadable_global_counts_by_its_class():
 def test_an_unreadable_captured_value_is_refused():
     with pytest.raises(TypeError, match="generator"):
         fingerprint(closure(i for i in [1]))
+
+
+@pytest.mark.parametrize(("file", "module"), [("placed.py", "placed"), ("nested/__init__.py", "nested")])
+@pytest.mark.parametrize(("recorded", "digests"), [(True, 1), (False, 2)])
+def test_a_library_in_any_folder_is_known_by_its_record(file, module, recorded, digests, tmp_path, monkeypatch):
+    (tmp_path / "some-1.dist-info").mkdir()
+    (tmp_path / "some-1.dist-info/RECORD").write_text(f"{file if recorded else 'other.py'},sha256=,1\n")
+    monkeypatch.setitem(sys.modules, module, types.ModuleType(module))
+    scope = vars(sys.modules[module])
+    scope["__file__"] = str(tmp_path / file)
+    seen = set()
+    for value in (1, 2):
+        exec(f"def f(): return {value}", scope)
+        seen.add(fingerprint(scope["f"]))
+    assert len(seen) == digests

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+import torch
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -14,7 +16,7 @@ _warned: set[str] = set()
 
 def warn_once(message: str, *, stacklevel: int = 2) -> None:
     """Emit `message` as a DeprecationWarning, once per process. `stacklevel` counts from the caller."""
-    if message not in _warned:
+    if not torch.compiler.is_compiling() and message not in _warned:  # A warning would break the graph.
         _warned.add(message)
         warnings.warn(message, DeprecationWarning, stacklevel=stacklevel + 1)
 

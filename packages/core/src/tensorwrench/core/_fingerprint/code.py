@@ -5,6 +5,7 @@ import functools
 import inspect
 import os
 import sys
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -95,4 +96,15 @@ def _is_library(module: ModuleType | None) -> bool:
     file = vars(module).get("__file__")
     if file is None:
         return module.__name__.partition(".")[0] in {*sys.stdlib_module_names, "torch"}
-    return not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(_STDLIB)
+    if not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(_STDLIB):
+        return True
+    # `pip install --target` and Bazel install into any folder, where only the records tell.
+    depth = module.__name__.count(".") + os.path.basename(file).startswith("__init__.")
+    folder = file.rsplit(os.sep, depth + 1)[0]
+    return file[len(folder) + 1 :] in _installed_files(folder)
+
+
+@functools.cache
+def _installed_files(folder: str) -> frozenset[str]:
+    records = (path.read_text("utf-8", "replace") for path in Path(folder).glob("*.dist-info/RECORD"))
+    return frozenset(line.partition(",")[0] for record in records for line in record.splitlines())
