@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from ...core import checksum_any
-from ._cursor import Cursor
+from ._cursor import create_hdf
 from ._dtypes import is_torch_only, storage_dtype
 from ._fields import Encoded, Field, misfit
 from ._format import FORMS_ATTRIBUTE, LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
@@ -73,7 +73,7 @@ class PaddedWriter:
         added, dtypes, forms = [], {}, {}
         with (
             publish(path, None, overwrite=overwrite) as descriptor,
-            h5py.File(Cursor(descriptor), "w", **self._file_kwds) as file,
+            create_hdf(descriptor, self._file_kwds) as file,
         ):
             for key, field in fields.items():
                 shapes, shape_key = field.shapes(), key + attributes["shape_suffix"]

@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._cursor import Cursor
+from ._cursor import create_hdf
 from ._dtypes import storage_dtype
 from ._fields import Encoded, Field
 from ._format import (
@@ -53,7 +53,7 @@ class RaggedWriter:
         large = [field for field in everything if field.spool.adoptable and field.spool.size >= _MIN_ADOPTED]
         host = max(large, key=lambda field: field.spool.size, default=None)
         with publish(path, host.spool.adoptable if host else None, overwrite=overwrite) as descriptor:
-            with h5py.File(Cursor(descriptor), "w", **self._file_kwds) as file:
+            with create_hdf(descriptor, self._file_kwds) as file:
                 # The host comes first, to get the offset that the trial found.
                 plain = [field for field in everything if not (self._col_kwds and field.spool.size)]
                 values = {
