@@ -87,8 +87,8 @@ def load_torch(
                 return load(path or stream, pickle_module=pickle_module, weights_only=False, **options)
             return load_checkpoint(stream, path, **options)
         except Exception as error:
-            is_archive = head.startswith(b"PK") or head[257:262] == b"ustar"
-            if isinstance(error, Refused) and (is_archive or is_torch_archive(head)):
+            holds_pickle = head.startswith((b"PK", b"\x80")) or head[257:262] == b"ustar"  # Text may parse as one.
+            if isinstance(error, Refused) and (holds_pickle or is_torch_archive(head)):
                 raise pickle.UnpicklingError(f"{name_of(f)}: {error}") from None
             if not is_torch_archive(head):
                 raise unreadable(name_of(f), "a torch checkpoint", head, "it does not start like one") from error
