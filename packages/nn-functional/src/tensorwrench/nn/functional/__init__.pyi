@@ -12,7 +12,9 @@ from . import (
     padding as padding,
     powerset as powerset,
     predicate as predicate,
+    scoring as scoring,
     segments as segments,
+    spectrogram as spectrogram,
     transform as transform,
 )
 from .activation import log_softmax_multidim as log_softmax_multidim, softmax_multidim as softmax_multidim
@@ -146,6 +148,7 @@ from .predicate import (
     is_tensor as is_tensor,
     is_unique as is_unique,
 )
+from .scoring import edit_distance as edit_distance, error_rate as error_rate
 from .segments import (
     activity_to_segments as activity_to_segments,
     activity_to_segments_list as activity_to_segments_list,
@@ -153,6 +156,7 @@ from .segments import (
     segments_to_activity as segments_to_activity,
     segments_to_segments_list as segments_to_segments_list,
 )
+from .spectrogram import log_mel as log_mel
 from .transform import (
     as_tensor as as_tensor,
     flatten as flatten,
