@@ -4,12 +4,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 import torch
 
 from tensorwrench._cli import main
+from tensorwrench._demo.main import load_model
+from tensorwrench._demo.train import train
+from tensorwrench.data import pack_to_hdf
 from tensorwrench.serialization import dump_audio, dump_csv, load_csv, load_torch
 
 DEMO = ["-P", "-m", "tensorwrench", "demo"]
@@ -141,3 +145,18 @@ def test_two_gloo_processes_pack_a_shard_each_and_checkpoint_once(small, tmp_pat
     assert sorted(path.name for path in (tmp_path / "out").glob("train-*")) == ["train-0.h5", "train-1.h5"]
     (checkpoint,) = (tmp_path / "out").glob("checkpoint-*")
     assert len(load_torch(checkpoint)["losses"]) == 2
+
+
+def test_a_folder_of_format_1_loads_and_resumes(tmp_path):
+    """The fixture's weights count from 0 to 6 in thousandths, so that it compresses."""
+    zipfile.ZipFile(FIXTURES / "demo-1.zip").extractall(tmp_path)
+    model = load_model(tmp_path, torch.device("cpu"))
+    assert model.alphabet == "ab"
+    for weight in model.parameters():
+        assert torch.equal(weight.flatten(), torch.arange(weight.numel()) % 7 / 1000)
+    dataset = pack_to_hdf(
+        [{"features": torch.ones(5, 80), "text": "ab"}], tmp_path / "a.h5", ds_kwds={"cast": "source"}
+    )
+    losses = train(model, dataset, 2, tmp_path / "checkpoint.pt", rank=0)
+    assert losses[0] == 2.5 and 0 < losses[1] < 10
+    assert load_torch(tmp_path / "checkpoint.pt")["optimizer"]["state"][0]["step"] == 2

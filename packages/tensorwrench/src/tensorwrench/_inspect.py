@@ -1,6 +1,7 @@
 """List what a dataset or checkpoint holds, without loading its values."""
 
 import json
+import math
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -26,7 +27,7 @@ def _read(path: Path) -> tuple[str, list[Row]]:
         start = file.read(16)
         file.seek(0)
         if start.startswith(b"\x93NUMPY"):
-            return "numpy array", [_array_row(path.stem, file)]
+            return "numpy array", [_array_row(path.stem, file, path.stat().st_size, path)]
         if start[8:9] == b"{" and 0 < (size := int.from_bytes(start[:8], "little")) < path.stat().st_size:
             return "safetensors file", _safetensors_rows(file, size, path)
     if start.startswith(b"\x89HDF"):
@@ -34,7 +35,8 @@ def _read(path: Path) -> tuple[str, list[Row]]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if all(name.endswith(".npy") for name in archive.namelist()):
-                return "numpy archive", [_array_row(name[:-4], archive.open(name)) for name in archive.namelist()]
+                rows = [_array_row(m.filename[:-4], archive.open(m), m.file_size, path) for m in archive.infolist()]
+                return "numpy archive", rows
     if start.startswith((b"PK", b"\x80")):
         from .serialization import load_torch
 
@@ -50,11 +52,18 @@ def _read_dataset(path: Path) -> tuple[str, list[Row]]:
         return f"HDF5 dataset of {len(dataset)} items (ragged columns show their largest sizes)", rows
 
 
-def _array_row(name: str, file: IO[bytes]) -> Row:
+def _array_row(name: str, file: IO[bytes], size: int, path: Path) -> Row:
     formats = np.lib.format
     read = formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
     shape, _, dtype = read(file)
+    if not dtype.hasobject:
+        _check_size(path, size, file.tell() + math.prod(shape) * dtype.itemsize)
     return name, str(shape), str(dtype)
+
+
+def _check_size(path: Path, size: int, needed: int) -> None:
+    if size < needed:
+        raise ValueError(f"{path} is cut short: it has {size} of {needed} bytes")
 
 
 def _safetensors_rows(file: IO[bytes], size: int, path: Path) -> list[Row]:
@@ -70,8 +79,7 @@ def _safetensors_rows(file: IO[bytes], size: int, path: Path) -> list[Row]:
             rows.append((name, str(tuple(entry["shape"])), dtype))
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(f"{path} has a damaged safetensors header: {error}") from None
-    if needed > path.stat().st_size:
-        raise ValueError(f"{path} is cut short: it has {path.stat().st_size} of {needed} bytes")
+    _check_size(path, path.stat().st_size, needed)
     return rows
 
 

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from ..core import fingerprint
 from ..data import HDFDataset, pack_to_hdf
-from ..nn.functional import pad_dim
-from ..nn.functional.spectrogram import log_mel
+from ..nn.functional import log_mel, pad_dim
 from ..serialization import load_audio, load_csv
 
 BANDS = 40

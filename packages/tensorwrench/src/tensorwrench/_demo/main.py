@@ -11,7 +11,7 @@ from .. import ctc, lightconv
 from ..core import fingerprint
 from ..data import HDFDataset
 from ..hub import RegistryHub
-from ..nn.functional.scoring import error_rate
+from ..nn.functional import error_rate
 from ..serialization import dump_torch
 from . import corpus, pictures, synthetic
 from .model import Recogniser
@@ -28,6 +28,8 @@ def run(manifests: tuple[Path, Path] | None, out: Path, epochs: int, device: tor
             device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(device)
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(1)  # Threads gain this small model little, and stall it on a busy machine.
     say = print if rank == 0 else lambda _: None
 
     if manifests is None:

@@ -1,7 +1,8 @@
-"""A small made-up corpus, in which each letter is a pair of tones."""
+"""A small made-up corpus, in which each letter, and the space, is a pair of tones."""
 
 import math
 import random
+import string
 from pathlib import Path
 
 import torch
@@ -16,11 +17,11 @@ SIZES = {"train": 480, "test": 60}
 
 def speak(text: str, draw: random.Random) -> Tensor:
     pitch, pieces = draw.uniform(0.98, 1.02), []
-    for character in f" {text} ":
+    for character in text:
         time = torch.arange(int(RATE * draw.uniform(0.06, 0.12))) / RATE
-        high, low = divmod(ord(character) - ord("a"), 5)
+        high, low = divmod(f"{string.ascii_lowercase} ".index(character), 5)
         tones = torch.sin(2 * math.pi * pitch * torch.tensor([[300 + 200 * low], [1500 + 400 * high]]) * time).sum(0)
-        pieces.append(0.3 * tones * torch.hann_window(len(time)) * (character != " "))
+        pieces.append(0.3 * tones * torch.hann_window(len(time)))
     sound = torch.cat(pieces)
     return sound + 0.01 * torch.randn(len(sound), generator=torch.Generator().manual_seed(draw.getrandbits(32)))
 
