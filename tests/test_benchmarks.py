@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from tools.bench.__main__ import NAMES, tables
+from tools.bench.chart import draw
 from tools.bench.harness import Options, Table
 
 
@@ -16,3 +17,13 @@ def test_a_missed_target_is_marked():
     table = Table("Title", "peer")
     table.add("slow", 0.002, 0.003, target=2)
     assert table.markdown().splitlines()[-1] == "| slow | 2 ms | 3 ms | 1.5x | 2x (missed) |"
+
+
+def test_the_chart_needs_a_speed_up_with_a_target(tmp_path):
+    table = Table("Title", "peer")
+    table.add("reported", 1, 2)
+    with pytest.raises(ValueError, match="no speed-up"):
+        draw([table], "caption", tmp_path / "a.png")
+    table.add("aimed at", 1, 3, target=2)
+    draw([table], "caption", tmp_path / "a.png")
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")

@@ -1,4 +1,4 @@
-"""Run one benchmark beside its peers, and print its tables as Markdown."""
+"""Run benchmarks beside their peers, and print the tables as Markdown."""
 
 import argparse
 import importlib
@@ -26,16 +26,28 @@ def tables(name: str, options: Options) -> Iterator[Table]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("names", nargs="+", choices=NAMES)
     parser.add_argument("--device", type=torch.device, default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--threads", type=int, default=1, help="CPU threads for both sides (default: 1)")
     parser.add_argument("--quick", action="store_true", help="tiny workloads, to check that the benchmark runs")
+    parser.add_argument("--chart", type=Path, metavar="PNG", help="also draw the speed-ups that have a target")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
-    print(f"{hardware(args.device)}, threads: {args.threads}, torch {torch.__version__}\n", flush=True)
-    for table in tables(args.name, Options(args.device, args.quick)):
-        print(table.markdown(), end="\n\n", flush=True)
+    caption = f"{hardware(args.device)}, threads: {args.threads}, torch {torch.__version__}"
+    print(caption, end="\n\n", flush=True)
+    done = []
+    for name in args.names:
+        for table in tables(name, Options(args.device, args.quick)):
+            print(table.markdown(), end="\n\n", flush=True)
+            done.append(table)
+    if args.chart:
+        from .chart import draw
+
+        try:
+            draw(done, caption, args.chart.expanduser())
+        except (OSError, ValueError) as error:
+            parser.exit(1, f"bench: no chart: {error}\n")
 
 
 if __name__ == "__main__":

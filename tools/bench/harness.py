@@ -29,6 +29,10 @@ class Row:
     def ratio(self) -> float:
         return self.peer / self.ours if self.ours else float("inf")
 
+    @property
+    def ratio_text(self) -> str:
+        return f"{self.ratio:,.0f}x" if self.ratio >= 100 else f"{self.ratio:.3g}x"
+
 
 @dataclass
 class Table:
@@ -46,8 +50,8 @@ class Table:
         lines = [f"### {self.title}", "", f"| Workload | Ours | {self.peer} | Ratio | Target |", "|---" * 5 + "|"]
         for row in self.rows:
             target = "" if row.target is None else f"{row.target:.3g}x{'' if row.ratio >= row.target else ' (missed)'}"
-            ratio = f"{row.ratio:,.0f}" if row.ratio >= 100 else f"{row.ratio:.3g}"
-            lines.append(f"| {row.workload} | {self._show(row.ours)} | {self._show(row.peer)} | {ratio}x | {target} |")
+            cells = [row.workload, self._show(row.ours), self._show(row.peer), row.ratio_text, target]
+            lines.append(f"| {' | '.join(cells)} |")
         return "\n".join(lines)
 
     def _show(self, value: float) -> str:
