@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tensorwrench._cli import main
+from tensorwrench._demo.corpus import read_manifest
 from tensorwrench._demo.main import load_model
 from tensorwrench._demo.train import train
 from tensorwrench.data import pack_to_hdf
@@ -94,6 +95,11 @@ def test_other_data_starts_afresh_and_keeps_the_first_run(small, tmp_path, capsy
     assert demo(*args, "--epochs", 1, "--out", tmp_path / "out") == 0
     assert "resuming" not in capsys.readouterr().out
     assert len(list((tmp_path / "out").glob("checkpoint-*.pt"))) == 2
+
+
+def test_a_manifest_from_a_spreadsheet_is_read(tmp_path):
+    (tmp_path / "m.csv").write_text("Speaker;TEXT;Path\r\nann; café ;a.wav\r\n;;\r\n", encoding="utf-8-sig")
+    assert read_manifest(tmp_path / "m.csv") == [{"path": "a.wav", "text": "café"}]
 
 
 def test_bad_rows_are_named_and_counted(small, tmp_path, capsys):

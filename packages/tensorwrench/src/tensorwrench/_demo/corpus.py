@@ -35,9 +35,10 @@ def read_manifest(manifest: Path) -> list[dict[str, str]]:
     rows = load_csv(manifest, strip_content=True)
     if not rows:
         raise ValueError(f"{manifest} has no rows; it needs the columns path,text and a row for each recording")
-    if missing := [column for column in ("path", "text") if column not in rows[0]]:
+    columns = {name.lower(): name for name in sorted(rows[0])}  # In any case; the lower-case spelling wins.
+    if missing := [column for column in ("path", "text") if column not in columns]:
         raise ValueError(f"{manifest} has no column {' or '.join(map(repr, missing))}; its columns are {list(rows[0])}")
-    return rows
+    return [{"path": row[columns["path"]], "text": row[columns["text"]]} for row in rows]
 
 
 def read_item(folder: Path, row: dict[str, str]) -> dict[str, Any]:
