@@ -40,10 +40,11 @@ class Workload:
         return (loss.detach(), *torch.autograd.grad(loss, scores)) if self.backward else (loss,)
 
     def ours(self) -> tuple[Tensor, ...]:
-        indices = self.targets, self.input_lengths, self.target_lengths
-        return self.step(lambda scores: ctc_loss(scores, *indices, from_logits=self.from_logits))
+        return self.step(
+            lambda x: ctc_loss(x, self.targets, self.input_lengths, self.target_lengths, from_logits=self.from_logits)
+        )
 
-    def theirs(self, *indices: Tensor) -> tuple[Tensor, ...]:
+    def theirs(self, indices: tuple[Tensor, Tensor, Tensor]) -> tuple[Tensor, ...]:
         dtype = torch.promote_types(self.scores.dtype, torch.float32)
         return self.step(
             lambda x: torch.nn.functional.ctc_loss(x.log_softmax(2, dtype) if self.from_logits else x, *indices)
@@ -58,7 +59,7 @@ class Workload:
             probe = self.scores.float().log_softmax(2).requires_grad_()
             if "Cudnn" in type(torch.nn.functional.ctc_loss(probe, *indices, reduction="none").grad_fn).__name__:
                 routes["cuDNN"] = indices
-        return {name: functools.partial(self.theirs, *indices) for name, indices in routes.items()}
+        return {name: functools.partial(self.theirs, indices) for name, indices in routes.items()}
 
 
 def make_workload(shape: tuple[int, int, int, int], device: torch.device) -> Workload:

@@ -1,13 +1,14 @@
 #include "common/binding.h"
 
 #include "problem.h"
+#include "scan.h"
 
 namespace tw::ctc {
 namespace {
 
 using SizesTuple = std::tuple<int64_t, int64_t, int64_t, int64_t, int64_t, int>;
 using ScoresTuple = std::tuple<Address, int64_t, int64_t, int64_t>;
-using IntegersTuple = std::tuple<Address, int64_t, bool>;
+using IntegersTuple = std::tuple<Address, int64_t, bool, bool>;
 using BatchTuple = std::tuple<ScoresTuple, IntegersTuple, IntegersTuple, IntegersTuple, int64_t, int64_t, int>;
 
 Sizes to_sizes(const SizesTuple& tuple) {
@@ -21,8 +22,8 @@ Scores to_scores(const ScoresTuple& tuple) {
 }
 
 Integers to_integers(const IntegersTuple& tuple) {
-  const auto [data, stride, is_64] = tuple;
-  return {pointer(data), stride, is_64};
+  const auto [data, stride, is_64, on_host] = tuple;
+  return {pointer(data), stride, is_64, on_host};
 }
 
 Batch to_batch(const SizesTuple& sizes, const BatchTuple& tuple) {
@@ -42,6 +43,10 @@ Saved to_saved(const Sizes& sizes, Address address, int64_t bytes) {
   const Saved saved(sizes, true, arena);
   if (arena.bytes() > bytes) throw std::invalid_argument("the saved buffer does not belong to this input");
   return saved;
+}
+
+int64_t scan_batch(int64_t frames, int64_t rows, int64_t classes, const BatchTuple& tensors) {
+  return scan(to_batch({frames, rows, classes, 0, 0, 0}, tensors));
 }
 
 #define TW_KERNEL(name, context) \
@@ -104,6 +109,7 @@ void align(const SizesTuple& sizes, const BatchTuple& tensors, Address workspace
 PYBIND11_MODULE(TW_MODULE, module) {
   const pybind11::call_guard<pybind11::gil_scoped_release> without_gil;
   tw::define_probes(module);
+  module.def("scan", &tw::ctc::scan_batch);
   module.def("forward_bytes", &tw::ctc::forward_bytes);
   module.def("forward", &tw::ctc::forward, without_gil);
   module.def("backward", &tw::ctc::backward, without_gil);

@@ -122,10 +122,14 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
     return bit_cast<Vec<float>>(larger(127 - distance, broadcast(0)) << 23);
   }
 
-  // Whether this total, over scores of at most 0, is exact enough. The paths that were dropped number under 3^frames,
-  // and a loss near zero is a small difference of large terms.
-  static TW_INLINE bool suffices(double log_total, double loss, int frames) {
-    return log_total > kLeastScore + 1.1 * frames + 128 && (loss > 0.125 || loss < -0.125);
+  // Whether this total, over scores of at most 0, is exact enough.
+  // - The paths that were dropped number under 3^frames.
+  // - A loss near zero is a small difference of large terms.
+  // - So is the gradient of logits in a frame where several classes are likely and right. `doubt`, the sum of the
+  //   frames' log(1 + rest), counts such frames. Rounding leaves an error of about 4e-8 * sqrt(doubt) in a gradient
+  //   whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 5e-6.
+  static TW_INLINE bool suffices(double log_total, double loss, double doubt, int frames) {
+    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > larger(0x1p-14 * doubt * frames, 0x1p-6);
   }
 
   static TW_INLINE Narrow select(Vec<float> sign, Narrow a, Narrow b) {
@@ -192,7 +196,7 @@ struct Wide {
     return bit_cast<Vec<double>>(bit_cast<Bits<double>>(field) << 52);
   }
 
-  static TW_INLINE bool suffices(double, double, int) { return true; }
+  static TW_INLINE bool suffices(double, double, double, int) { return true; }
 
   static TW_INLINE Wide select(Vec<double> sign, Wide a, Wide b) {
     return {if_negative(sign, a.mantissa, b.mantissa), if_negative(sign, a.exponent, b.exponent),
@@ -254,13 +258,14 @@ TW_INLINE Vec<Real> retreat(Pair<Vec<Real>>& pair, Vec<Real> skips, Pair<Vec<Rea
 }
 
 // Records a row's loss. `offset` is the sum over its frames of what their emissions were divided by, as a logarithm.
+// From logits only rounding can make it negative, unless a label is the blank: some paths then count more than once.
 template <typename Number, typename Loss>
-TW_INLINE void conclude(Row& row, double log_total, double offset, bool from_logits) {
+TW_INLINE void conclude(Row& row, double log_total, double offset, bool from_logits, bool blank_is_label) {
   const double loss = offset - log_total;
-  row.loss = from_logits && loss < 0 ? 0 : loss;
+  row.loss = from_logits && !blank_is_label && loss < 0 ? 0 : loss;
   if (offset != offset) {
     row.outcome = Outcome::kUndefined;
-  } else if (!Number::suffices(log_total, loss, row.frames)) {
+  } else if (!Number::suffices(log_total, loss, from_logits ? offset : 0, row.frames)) {
     row.outcome = Outcome::kNeedsWide;
   } else {
     row.outcome = static_cast<Loss>(loss) == kInfinity<Loss> ? Outcome::kImpossible : Outcome::kFinite;

@@ -36,11 +36,11 @@ struct Scores {
   }
 };
 
-// An int32 or int64 vector.
+// An int32 or int64 vector. A GPU's targets are in its own memory, but its lengths may be on the host.
 struct Integers {
   const void* data;
   int64_t stride;
-  bool is_64;
+  bool is_64, on_host;
 
   TW_HOST_DEVICE int64_t operator[](int64_t i) const { return at(i * stride); }
   TW_HOST_DEVICE int64_t at(int64_t offset) const {
@@ -57,6 +57,10 @@ struct Batch {
   int blank;
 
   TW_HOST_DEVICE bool concatenated() const { return target_row_stride < 0; }
+  // The offset of row `n`'s labels. `labels_before` is the sum of the earlier target lengths.
+  TW_HOST_DEVICE int64_t first_target(int64_t n, int64_t labels_before) const {
+    return concatenated() ? labels_before * targets.stride : n * target_row_stride;
+  }
 };
 
 enum class Outcome : int {
@@ -75,10 +79,10 @@ struct Row {
   Outcome outcome;
 };
 
-// Fills in where row `n` lies. `labels_before` is the sum of the earlier target lengths.
+// Fills in where row `n` lies.
 TW_HOST_DEVICE void place(Row& row, const Batch& batch, int64_t n, int64_t labels_before) {
   const Sizes& sizes = batch.sizes;
-  row.first_target = batch.concatenated() ? labels_before * batch.targets.stride : n * batch.target_row_stride;
+  row.first_target = batch.first_target(n, labels_before);
   row.first_pair = batch.concatenated() ? labels_before + n : n * (sizes.pairs / sizes.rows);
   row.first_column = sizes.columns() < sizes.pairs ? n * sizes.classes : row.first_pair;
 }

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 from tensorwrench.ctc._kernels import kernels
 from tools.cuda_emulator.backends import BACKENDS, use_backend
@@ -9,7 +10,14 @@ from tools.cuda_emulator.backends import BACKENDS, use_backend
 def _backend_fixture(names):
     @pytest.fixture(params=names)
     def fixture(request):
-        with use_backend(kernels, request.param, Path(__file__).parent) as device:
+        compiled = kernels.module
+        with (
+            use_backend(kernels, request.param, Path(__file__).parent) as device,
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            # These launch nothing. The emulator would forget at each of them which tensors the next call may touch.
+            for name in ("scan", "forward_bytes", "align_bytes"):
+                patch.setattr(kernels.module, name, getattr(compiled, name))
             yield device
 
     return fixture
@@ -21,3 +29,20 @@ native = _backend_fixture([name for name in BACKENDS if name != "pytorch"])
 hardware = _backend_fixture(["avx2", "portable", "cuda"])  # For what would take the emulator too long.
 gpu_kernels = _backend_fixture(["emulated", "cuda"])
 gpu = _backend_fixture(["cuda"])
+
+
+@pytest.fixture
+def on_gpu(gpu_kernels, monkeypatch):
+    """A function that copies a tensor to the GPU. On the emulator, the copy and its views deny being on the CPU."""
+    if gpu_kernels.type == "cuda":
+        return lambda tensor: tensor.to(gpu_kernels)
+    copies = {}
+
+    def move(tensor):
+        copy = tensor.clone()
+        copies[copy.untyped_storage().data_ptr()] = copy
+        return copy
+
+    is_cpu = property(lambda tensor: tensor.untyped_storage().data_ptr() not in copies)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", is_cpu, raising=False)
+    return move

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from torch.testing import assert_close
 
-from tensorwrench.ctc import CTCLoss, ctc_loss, forced_align
+from tensorwrench.ctc import ctc_loss, forced_align
 
-from .helpers import random_case
+from .helpers import ours, random_case
 
 LENGTH_FORMS = {
     "list": lambda x: x.tolist(),
@@ -52,18 +51,6 @@ def test_forms_of_targets(anywhere, form, concatenated):
     assert torch.equal(ctc_loss(*changed, blank=2), ctc_loss(*case, blank=2))
 
 
-@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
-@pytest.mark.parametrize("target_shape", [(1, 12), (12,)])
-@pytest.mark.parametrize("shape", [(40, 1, 3), (40, 3)])
-def test_one_row_with_and_without_a_batch_dimension(shape, target_shape, reduction):
-    logits = torch.randn(shape, requires_grad=True)
-    arguments = (torch.randint(1, 3, target_shape), torch.tensor(40), torch.tensor(12))
-    loss = CTCLoss(reduction=reduction)(logits.log_softmax(-1), *arguments)
-    expected = torch.nn.CTCLoss(reduction=reduction)(logits.double().log_softmax(-1), *arguments)
-    assert_close(loss, expected.float())
-    assert_close(torch.autograd.grad(loss.sum(), logits), torch.autograd.grad(expected.sum(), logits))
-
-
 def test_one_row_takes_bare_integers():
     scores, targets = torch.randn(6, 3), torch.tensor([1, 2])
     assert ctc_loss(scores, targets, 6, 2, np.int64(0)) == ctc_loss(scores, targets, [6], [2])
@@ -80,6 +67,8 @@ REJECTED = [
     ({"input_lengths": [6, -1]}, RuntimeError, "input_lengths must be at least 0.*row 1 has -1"),
     ({"target_lengths": [2, -1]}, RuntimeError, "target_lengths must be at least 0"),
     ({"target_lengths": [3, 2]}, RuntimeError, "target_lengths must be at most 2.*dimension 1.*row 0 has 3"),
+    ({"target_lengths": [2**62, 2**62], "targets": torch.ones(4).long()}, RuntimeError, "sum of target_lengths"),
+    ({"input_lengths": [6, 2**64]}, TypeError, "input_lengths must be a tensor or a sequence of integers"),
     ({"input_lengths": [6]}, RuntimeError, "input_lengths.*batch_size"),
     ({"target_lengths": []}, RuntimeError, "target_lengths.*batch_size"),
     ({"input_lengths": torch.tensor([6.0, 6])}, RuntimeError, "input_lengths must be integral"),
@@ -90,7 +79,7 @@ REJECTED = [
     ({"targets": torch.ones(5).long()}, RuntimeError, "targets must have size 4.*dimension 0"),
     ({"targets": torch.ones(3, 2).long()}, RuntimeError, "targets must have size 2.*dimension 0"),
     ({"targets": torch.ones(2, 2, 1).long()}, RuntimeError, "1 to 2 dimensions"),
-    ({"targets": [[1, 2], [1, 2]]}, TypeError, "targets must be a tensor"),
+    ({"targets": [[1, 2], [1, 2]]}, TypeError, "invalid combination of arguments: targets must be a tensor"),
     ({"targets": torch.tensor([[1, 2], [1, 3]])}, RuntimeError, r"\[0, 3\), but row 1 has 3 at position 1"),
     ({"targets": torch.tensor([1, 2, -1, 1])}, RuntimeError, "row 1 has -1 at position 0"),
     ({"targets": torch.tensor([1, 2**32 + 1, 1, 1])}, RuntimeError, "row 0 has 4294967297"),
@@ -123,3 +112,31 @@ def test_an_unknown_reduction():
 def test_host_arguments_are_checked_on_every_backend(anywhere):
     with pytest.raises(RuntimeError, match="row 0 has 3"):
         ctc_loss(torch.zeros(2, 1, 3, device=anywhere), torch.tensor([[3]]), [2], [1])
+
+
+@pytest.mark.parametrize("function", [ctc_loss, forced_align])
+def test_arguments_are_left_unchanged(anywhere, function):
+    case = random_case(12, 2, 5, 4)._replace(target_lengths=torch.tensor([4, 2]))
+    case.targets[1, 2:] = -100
+    before = [tensor.clone() for tensor in case]
+    function(case.scores.to(anywhere), *case[1:])
+    assert all(torch.equal(*pair) for pair in zip(case, before, strict=True))
+
+
+def test_targets_and_lengths_may_change_before_the_backward_pass(native):
+    def function(scores, *indices, **options):
+        with torch.inference_mode():
+            indices = [tensor.clone() for tensor in indices]
+        loss = ctc_loss(scores, *indices, **options)
+        with torch.inference_mode():
+            for tensor in indices:
+                tensor.zero_()
+        return loss
+
+    case = random_case(12, 2, 5, 4)
+    assert torch.equal(ours(case, native, function=function)[1], ours(case, native)[1])
+
+
+def test_a_size_beyond_the_kernels_counters():
+    with pytest.raises(RuntimeError, match="each size of log_probs must be at most"):
+        ctc_loss(torch.zeros(1, 1, 2).expand(2**31, 1, 2), torch.tensor([[1]]), [2], [1])

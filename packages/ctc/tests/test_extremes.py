@@ -101,6 +101,17 @@ def test_a_confident_row_with_an_uncertain_boundary(anywhere):
     assert_near(ours(case, anywhere, from_logits=True), peer(case), 1e-6)
 
 
+@pytest.mark.parametrize("margin", [10, 11, 12, 13, 14])
+def test_a_long_confident_row_with_many_uncertain_boundaries(hardware, margin):
+    """After each label, a frame could as well repeat it. Its gradient is a small difference between terms near 1/2."""
+    target, starts = 1 + torch.arange(250) % 31, torch.arange(250) * 16
+    path = torch.zeros(4000, dtype=torch.int64).index_put_((starts,), target)
+    scores = torch.randn(4000, 32) + margin * torch.eye(32)[path]
+    scores[starts + 1, target] += margin
+    case = one_row(scores, target.tolist())
+    assert_near(ours(case, hardware, from_logits=True), peer(case), 1e-5)
+
+
 @pytest.mark.parametrize("margin", [17, 30, 100, 1e4])
 def test_a_loss_from_logits_is_never_negative(anywhere, margin):
     loss, gradient = ours(one_row([[0, margin]] * 2, [1]), anywhere, from_logits=True)

@@ -1,5 +1,6 @@
 """Backends, buffers, threads and streams."""
 
+import itertools
 import math
 import warnings
 
@@ -12,7 +13,7 @@ from tensorwrench.ctc import _kernels, _reference, backend, ctc_loss, forced_ali
 from tensorwrench.ctc._arguments import as_batch
 from tensorwrench.ctc._kernels import kernels
 
-from .helpers import Case, assert_near, ours, random_case
+from .helpers import Case, assert_near, ours, peer, random_case
 
 
 def test_the_backend_of_a_device():
@@ -87,41 +88,67 @@ def test_gpu_buffers_stay_below_torchs_peak(shape, limit_mb):
     assert _kernels.saved_bytes(sizes) + max(workspace, scores.nbytes) < limit_mb * 1e6
 
 
-def unchecked(case, device):
-    """The loss, gradient and alignment scores of arguments that Python could not read, as if they were on a GPU."""
-    batch = as_batch(*case.to(device), 0)
-    sizes, context = _kernels.measure(*batch[:2]), kernels.context(device)
-    saved = torch.empty(_kernels.saved_bytes(sizes), dtype=torch.uint8, device=device)
-    loss = _kernels.forward(batch, 0, True, True, saved, sizes, context)
-    gradient = _kernels.backward(torch.ones_like(loss), batch.log_probs, True, saved, sizes, context)
-    return loss.cpu(), gradient.cpu().transpose(0, 1), _kernels.align(batch, sizes, context)[1].cpu()
+@pytest.mark.parametrize("concatenated", [False, True])
+@pytest.mark.parametrize("places", list(itertools.product(["cpu", "gpu"], repeat=3)), ids="-".join)
+def test_targets_and_each_length_may_be_on_either_side(on_gpu, gpu_kernels, places, concatenated):
+    case = random_case(60, 3, 7, 20)
+    case = case.concatenated() if concatenated else case
+    indices = [on_gpu(tensor) if place == "gpu" else tensor for tensor, place in zip(case[1:], places, strict=True)]
+    case = case._replace(scores=on_gpu(case.scores))
+    result = ours(
+        case, gpu_kernels, function=lambda x, *_, **options: ctc_loss(x, *indices, **options), from_logits=True
+    )
+    assert_near(result, peer(case), 2e-6)
+    assert torch.equal(
+        forced_align(case.scores, *indices).labels.cpu(), _reference.align(as_batch(*case.to("cpu"), 0))[0]
+    )
+
+
+@pytest.mark.parametrize("concatenated", [False, True])
+@pytest.mark.parametrize("on_host", [False, True])
+def test_more_rows_than_one_launch_has_lengths_for(on_gpu, on_host, concatenated):
+    case = random_case(4, 520, 3, 2)
+    case = case.concatenated() if concatenated else case
+    loss, gradient, scores = unchecked(case, on_gpu, lengths_on_host=on_host)
+    assert_near((loss, gradient.transpose(0, 1)), peer(case), 2e-6)
+    assert torch.equal(scores, _reference.align(as_batch(*case, 0))[1])
+
+
+def unchecked(case, on_gpu, lengths_on_host=False):
+    """By row: the loss, the gradient, and the alignment's scores as under graph capture, where nothing checks first."""
+    moved = Case(*map(on_gpu, case[:2]), *(case[2:] if lengths_on_host else map(on_gpu, case[2:])))
+    loss = ctc_loss(moved.scores.requires_grad_(), *moved[1:], reduction="none", zero_infinity=True, from_logits=True)
+    (gradient,) = torch.autograd.grad(loss, moved.scores, torch.ones_like(loss))
+    _, scores = _kernels.align(_kernels.prepare(as_batch(*moved, 0)), kernels.context(loss.device))
+    return loss.detach().cpu(), gradient.cpu().transpose(0, 1), scores.cpu()
 
 
 @pytest.mark.parametrize(
     ("argument", "value"),
-    [("targets", value) for value in (-1, 5, 2**32 + 1)]
+    [("targets", value) for value in (-1, 5, 2**32 + 1, 1.5, math.nan)]
     + [("input_lengths", value) for value in (-1, 11, 2**32 + 9)]
     + [("target_lengths", value) for value in (-1, 5, 2**32 + 1)],
 )
-def test_the_gpu_marks_a_bad_row_with_nan(gpu_kernels, argument, value):
+def test_the_gpu_marks_a_bad_row_with_nan(on_gpu, argument, value):
     case = random_case(10, 3, 5, 4, ragged=False)
-    expected = unchecked(case, gpu_kernels)
+    expected = unchecked(case, on_gpu)
+    case = case._replace(targets=case.targets.float()) if isinstance(value, float) else case
     getattr(case, argument)[1] = value
-    for result, good in zip(unchecked(case, gpu_kernels), expected, strict=True):
+    for result, good in zip(unchecked(case, on_gpu), expected, strict=True):
         assert result[1].isnan().all() and torch.equal(result[::2], good[::2])
 
 
 @pytest.mark.parametrize("lengths", [[4, 4, 3], [4, 5, 4], [-1, 9, 4], [2**63 - 1, 2**63 - 1, 14]], ids=str)
-def test_the_gpu_marks_every_row_if_concatenated_lengths_are_wrong(gpu_kernels, lengths):
+def test_the_gpu_marks_every_row_if_concatenated_lengths_are_wrong(on_gpu, lengths):
     case = random_case(10, 3, 5, 4, ragged=False).concatenated()._replace(target_lengths=torch.tensor(lengths))
-    assert all(result.isnan().all() for result in unchecked(case, gpu_kernels))
+    assert all(result.isnan().all() for result in unchecked(case, on_gpu))
 
 
 @pytest.mark.parametrize("concatenated", [False, True])
-def test_the_gpu_needs_no_lengths_to_size_its_buffers(gpu_kernels, concatenated):
+def test_the_gpu_needs_no_lengths_to_size_its_buffers(on_gpu, concatenated):
     case = random_case(50, 4, 9, 60)._replace(target_lengths=torch.tensor([20, 60, 0, 33]))
     case = case.concatenated() if concatenated else case
-    loss, gradient, _ = unchecked(case, gpu_kernels)
+    loss, gradient, _ = unchecked(case, on_gpu)
     batch = as_batch(*case, 0)
     expected = _reference.loss(batch, 0, True, True), _reference.gradient(torch.ones(4), batch, 0, True)
     assert_near((loss, gradient.transpose(0, 1)), expected, 1e-6)
@@ -162,3 +189,15 @@ def test_a_cuda_graph_replays_on_new_values(gpu):
         target.copy_(source)
     graph.replay()
     assert_close([result.cpu() for result in results], list(expected), rtol=0, atol=0)
+
+
+def test_a_cuda_graph_keeps_the_lengths_that_were_on_the_host(gpu):
+    case = random_case(30, 4, 9, 8)
+    scores, targets = case.scores.to(gpu), case.targets.to(gpu)
+    expected = ctc_loss(scores, targets, *case[2:])
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = ctc_loss(scores, targets, *case[2:])
+    case.input_lengths.zero_()
+    graph.replay()
+    assert torch.equal(loss, expected)

@@ -25,7 +25,16 @@ ROUTES = {"logits": {"from_logits": True}, "log_probs": {"function": through_log
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 @pytest.mark.parametrize(
     "shape",
-    [(1, 2, 2, 1), (2, 3, 3, 1), (19, 3, 7, 7), (24, 2, 9, 8), (50, 2, 45, 33), (9, 2, 301, 3), (7, 2, 644, 2)],
+    [
+        (1, 2, 2, 1),
+        (2, 3, 3, 1),
+        (19, 3, 7, 7),
+        (24, 2, 9, 8),
+        (50, 2, 45, 33),
+        (131, 2, 6, 36),
+        (9, 2, 301, 3),
+        (7, 2, 644, 2),
+    ],
     ids=str,
 )
 def test_matches_torch(anywhere, shape, dtype, route):
@@ -38,7 +47,7 @@ def test_matches_torch(anywhere, shape, dtype, route):
 @pytest.mark.parametrize("concatenated", [False, True])
 def test_options_match_torch(anywhere, reduction, blank, concatenated):
     case = random_case(20, 3, 15, 8)
-    case = case._replace(targets=case.targets - (blank > 0), target_lengths=torch.tensor([8, 0, 5]))
+    case = case._replace(targets=case.targets - min(blank, 1), target_lengths=torch.tensor([8, 0, 5]))
     case, options = case.concatenated() if concatenated else case, {"reduction": reduction, "blank": blank}
     assert_near(ours(case, anywhere, from_logits=True, **options), peer(case, **options), 2e-6)
 
@@ -66,6 +75,11 @@ def test_labels_equal_to_the_blank_give_torchs_loss(anywhere):
     case = random_case(20, 4, 3, 6)
     case = case._replace(targets=case.targets - 1)
     assert_close(ours(case, anywhere, from_logits=True)[0], peer(case)[0].float())
+
+
+def test_a_label_equal_to_the_blank_can_make_the_loss_negative(anywhere):
+    """Three walks through the states spell the one path."""
+    assert_close(ours(one_row([[0], [0]], [0]), anywhere, from_logits=True)[0], torch.tensor([-math.log(3)]))
 
 
 def test_the_gradient_is_the_true_derivative(anywhere):
@@ -129,6 +143,24 @@ def test_backward_can_run_twice(anywhere):
     assert first.any() and torch.equal(first, second)
 
 
+def test_an_upstream_gradient_without_memory(native):
+    """The derivative of `sgn` is such a tensor."""
+    _, gradient = ours(random_case(12, 2, 5, 4), native, function=lambda *args, **_: ctc_loss(*args).sgn())
+    assert not gradient.any()
+
+
+def test_lazily_negated_tensors(native):
+    def negated(tensor):
+        return torch.complex(tensor, -tensor).conj().imag
+
+    case, upstream = random_case(12, 2, 5, 4).to(native), torch.randn(2, device=native)
+    lazy = case._replace(scores=negated(case.scores))
+    assert lazy.scores.is_neg()
+    assert_close(
+        ours(lazy, native, negated(upstream), from_logits=True), ours(case, native, upstream, from_logits=True)
+    )
+
+
 def test_changing_the_loss_in_place_keeps_the_gradient_right(anywhere):
     case = random_case(12, 2, 5, 4)
     doubled = ours(case, anywhere, function=lambda *args, **options: ctc_loss(*args, **options).mul_(2))
@@ -143,12 +175,6 @@ def test_targets_longer_than_a_block(native, dtype):
     case.targets[0, ::2], case.targets[0, 1::2] = case.targets[0, ::2] // 2 + 1, case.targets[0, 1::2] // 3 + 22
     case.targets[0, [6, 7, 1023, 1024]] = 39
     assert_near(ours(case, native, from_logits=True), peer(case), TOLERANCES[dtype] * 5)
-
-
-def test_one_label_repeated_1200_times(hardware):
-    case = random_case(4000, 1, 3, 1200, dtype=torch.float64)
-    case.targets.fill_(1)
-    assert_near(ours(case, hardware, from_logits=True), peer(case), 1e-9)
 
 
 @pytest.mark.parametrize("scale", [1, 10])

@@ -44,6 +44,11 @@ def test_opcheck_backward(case):
     torch.library.opcheck(_operators.loss_backward, (torch.ones_like(loss), saved, *case, 0, 0, True))
 
 
+def test_opcheck_backward_of_an_eager_call(case):
+    loss, saved = _operators.loss_forward(*case, 0, 0, False, True, True)
+    torch.library.opcheck(_operators.expand_gradient, (torch.ones_like(loss), saved, case.scores, True, 15))
+
+
 def test_opcheck_alignment(case):
     torch.library.opcheck(_operators.best_path, (*case, 0))
 
@@ -185,7 +190,7 @@ def test_a_second_derivative_raises(case, device):
     scores = case.scores.clone().requires_grad_()
     (gradient,) = torch.autograd.grad(ctc_loss(scores, *case[1:]), scores, create_graph=True)
     assert_close(gradient.cpu(), ours(case, device, reduction="mean")[1])
-    with pytest.raises(RuntimeError, match="second derivative"):
+    with pytest.raises(RuntimeError, match=r"second derivative.*_ctc_loss_backward"):
         (gradient.square().sum() + scores.sum()).backward()
 
 
@@ -196,5 +201,33 @@ def test_a_second_derivative_raises_under_func(case):
 
 
 def test_forward_mode_raises(case):
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward"):
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward AD"):
         ctc_loss(forward_ad.make_dual(case.scores, case.scores), *case[1:])
+
+
+def test_forward_mode_raises_under_func(case):
+    with pytest.raises(NotImplementedError, match="forward AD"):
+        torch.func.jvp(lambda x: ctc_loss(x, *case[1:]), (case.scores,), (case.scores,))
+
+
+def test_vmap_over_an_eager_backward_pass(case, device):
+    scores = case.scores.clone().requires_grad_()
+    loss = ctc_loss(scores, *case[1:], reduction="none")
+    rows = torch.vmap(lambda v: torch.autograd.grad(loss, scores, v)[0])(torch.eye(3, device=device))
+    assert_close(rows.sum(0).cpu(), ours(case, device)[1])
+
+
+def test_saved_tensors_may_come_back_as_views(case, device):
+    def unpack(tensor):
+        return torch.stack([tensor, tensor], -1)[..., 1]
+
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: tensor.detach(), unpack):
+        result = ours(case, device, from_logits=True)
+    assert_close(result, ours(case, device, from_logits=True))
+
+
+def test_a_default_device_does_not_move_the_lengths(case):
+    lengths = case.input_lengths.tolist(), case.target_lengths.tolist()
+    with torch.device("meta"):
+        loss, alignment = ctc_loss(*case[:2], *lengths), forced_align(*case[:2], *lengths)
+    assert_close((loss, alignment), (ctc_loss(*case), forced_align(*case)))

@@ -60,7 +60,6 @@ void forward_as(const Forward& call, const Context& context) {
   };
   prefer_huge_pages(call.workspace, count_workers(sizes, context) * scratch_bytes);
   const int threads = useful_threads(context, sizes.frames * (sizes.pairs + sizes.rows * sizes.classes));
-  const bool summed = false;
 
   parallel_for(sizes.rows, threads, [&](int64_t n, int worker) {
     const FlushSubnormals flush;
@@ -71,9 +70,8 @@ void forward_as(const Forward& call, const Context& context) {
     row.outcome = find_columns(batch, row, classes, scratch) ? Outcome::kNeedsWide : Outcome::kImpossible;
     if (row.outcome == Outcome::kImpossible) return;
     const Columns columns{classes, scratch.column_of_label};
-    constexpr bool is_float = std::is_same_v<Loss, float>;
-    if constexpr (is_float) scratch.narrow.solve<Loss>(call, n, columns, summed);
-    if (row.outcome == Outcome::kNeedsWide) scratch.wide.solve<Loss>(call, n, columns, summed && !is_float);
+    if constexpr (std::is_same_v<Loss, float>) scratch.narrow.solve<Loss>(call, n, columns);
+    if (row.outcome == Outcome::kNeedsWide) scratch.wide.solve<Loss>(call, n, columns);
   });
 
   Loss* const loss = static_cast<Loss*>(call.loss);

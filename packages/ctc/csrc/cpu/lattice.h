@@ -37,10 +37,9 @@ class Lattice {
     shares_ = arena.take<Pair<V>>(kept_frames * vectors);
   }
 
-  // Sets the row's loss and outcome, and saves its gradients if they are wanted. `summed` says that the saved
-  // softmaxes are already there.
+  // Sets the row's loss and outcome, and saves its gradients if they are wanted.
   template <typename Loss>
-  void solve(const Forward& call, int64_t n, Columns columns, bool summed) {
+  void solve(const Forward& call, int64_t n, Columns columns) {
     Row& row = call.saved.rows[n];
     const int vectors = row.labels / kWidth + 1;
     column_vectors_ = row.columns / kWidth + 1;
@@ -55,7 +54,7 @@ class Lattice {
     Pair<V>* shares = shares_;
     for (int start = 0; start < row.frames && offset == offset; start += kRun) {
       const int count = std::min(kRun, row.frames - start);
-      offset += emit<Loss>(call, n, columns.classes, start, count, summed);
+      offset += emit<Loss>(call, n, columns.classes, start, count);
       for (int i = 0; i < count; ++i) {
         const Band band(row, start + i, kWidth);
         const Real* emissions = emissions_ + int64_t{i} * column_vectors_ * kWidth * kFields;
@@ -72,7 +71,8 @@ class Lattice {
     const int last = vectors - 1, lane = row.labels % kWidth;
     V share;
     const Number total = Number::add(states_[last].blank, shifted(label_before(last), states_[last].label), share);
-    conclude<Number, Loss>(row, total.log(lane), offset, call.from_logits);
+    const bool blank_is_label = std::count(columns.of_label, columns.of_label + row.labels, 0) > 0;
+    conclude<Number, Loss>(row, total.log(lane), offset, call.from_logits, blank_is_label);
     if (row.outcome != Outcome::kFinite || !call.with_gradients) return;
 
     const Parts<Real> ends = divide<Real>(lane_indices() == Real(lane) ? broadcast(Real{1}) : V{}, share);
@@ -144,7 +144,7 @@ class Lattice {
 
   // Fills the emission tables of `count` frames. Returns their part of the offset that `conclude` takes.
   template <typename Loss>
-  double emit(const Forward& call, int64_t n, const int* classes, int start, int count, bool summed) {
+  double emit(const Forward& call, int64_t n, const int* classes, int start, int count) {
     const Batch& batch = call.batch;
     const int columns = call.saved.rows[n].columns, vectors = column_vectors_;
     Softmax<Loss>* saved = call.saved.softmax<Loss>(batch.sizes, n) + start;
@@ -154,9 +154,7 @@ class Lattice {
       for (int i = 0; i < count; ++i) {
         const T* x = batch.scores.frame<T>(start + i, n);
         const int64_t stride = batch.scores.class_stride;
-        if (summed) {
-          softmaxes[i] = {Real(saved[i].top), Real(saved[i].rest)};
-        } else if (call.from_logits) {
+        if (call.from_logits) {
           const auto ahead =
               reinterpret_cast<const char*>(x + (batch.sizes.classes < 512 ? kRun : 1) * batch.scores.frame_stride);
           softmaxes[i] = sum_frame(read_frame(batch, start + i, n, frame_),

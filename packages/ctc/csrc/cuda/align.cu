@@ -7,6 +7,8 @@ namespace tw::cuda {
 namespace {
 
 constexpr int kThreads = 1024;
+template <typename T>
+constexpr int kDepth = sizeof(T) < 8 ? 4 : 2;
 
 struct Trail {
   uint8_t* moves;  // By pair and frame: how the best path enters the next frame.
@@ -19,22 +21,22 @@ struct Trail {
 
 // Returns whether this thread met a NaN.
 template <typename T>
-TW_INLINE bool record_moves(const Batch& batch, const Row& row, uint8_t* moves, double* edges) {
+TW_INLINE bool record_moves(const Batch& batch, int64_t n, const Row& row, uint8_t* moves, double* edges) {
   const int threads = blockDim.x, pairs = row.labels + 1, strips = ceil_div(pairs, threads);
-  const T* const blanks = batch.scores.frame<T>(0, blockIdx.x) + batch.blank * batch.scores.class_stride;
+  const T* const blanks = batch.scores.frame<T>(0, n) + batch.blank * batch.scores.class_stride;
   bool has_nan = false;
   for (int index = 0; index < strips; ++index) {
     const int j = index * threads + threadIdx.x;
     const Strip<double> strip{index, strips, min(threads, pairs - index * threads), row.frames, edges};
     const int64_t label = j < row.labels ? label_of(batch, row, j) : batch.blank;
-    const T* const labels = batch.scores.frame<T>(0, blockIdx.x) + label * batch.scores.class_stride;
+    const T* const labels = batch.scores.frame<T>(0, n) + label * batch.scores.class_stride;
     const double skips = j > 0 && j < row.labels && label != label_of(batch, row, j - 1) ? -1 : 0;
     const double start = j == 0 ? 0 : -kInfinity<double>;
     Pair<double> pair{start, start};
     struct Fetched {
       T blank, label;
     };
-    run_strip<1, 16 / std::max<int>(sizeof(T), 4)>(
+    run_strip<1, kDepth<T>, false>(
         strip, -kInfinity<double>,
         [&](int t) { return Fetched{blanks[t * batch.scores.frame_stride], labels[t * batch.scores.frame_stride]}; },
         [&](Fetched fetched) {
@@ -73,17 +75,18 @@ TW_INLINE void walk_back(const Row& row, const uint8_t* moves, int64_t* states) 
 }
 
 template <typename T>
-__global__ void __launch_bounds__(kThreads) align_kernel(const Alignment call, const Trail trail) {
+__global__ void __launch_bounds__(kThreads)
+    align_kernel(const Alignment call, const Trail trail, const __grid_constant__ Group group) {
   const Batch& batch = call.batch;
-  const int64_t n = blockIdx.x, frames = batch.sizes.frames;
-  const Row row = inspect_row(batch, n, true);
+  const int64_t n = group.row(), frames = batch.sizes.frames;
+  const Row row = inspect_row(batch, group, true);
   int64_t* const labels = call.labels + n * frames;
   T* const scores = static_cast<T*>(call.scores) + n * frames;
   const bool valid = row.outcome == Outcome::kFinite;
   bool undefined = !valid;
   if (valid) {
     uint8_t* const moves = trail.moves + row.first_pair * frames;
-    undefined = __syncthreads_or(record_moves<T>(batch, row, moves, trail.edges + 2 * n * frames));
+    undefined = __syncthreads_or(record_moves<T>(batch, n, row, moves, trail.edges + 2 * n * frames));
     if (warp_index() == 0) walk_back(row, moves, labels);
     __syncthreads();
   }
@@ -111,8 +114,11 @@ void align(const Alignment& call, const Context& context) {
   const Trail trail(sizes, arena);
   const int threads = threads_for(sizes.longest + 1, kThreads);
   switch_dtype(sizes.dtype, [&](auto tag) {
-    launch(align_kernel<decltype(tag)>, static_cast<unsigned>(sizes.rows), threads, strip_bytes<double>(threads),
-           context, call, trail);
+    using T = decltype(tag);
+    const size_t shared_bytes = strip_bytes<double, kDepth<T>>(threads);
+    for_each_group(call.batch, [&](const Group& group, unsigned rows) {
+      launch(align_kernel<T>, rows, threads, shared_bytes, context, call, trail, group);
+    });
   });
 }
 

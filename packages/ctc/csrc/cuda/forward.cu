@@ -9,10 +9,11 @@ constexpr int kPlanThreads = 1024, kReduceThreads = 256;
 
 // Checks a row and sorts its labels by class, so that a class's posteriors can later be summed in a fixed order.
 // A row that leaves nothing to solve gets no columns.
-__global__ void __launch_bounds__(kPlanThreads) plan_kernel(const Forward call, const Workspace space) {
+__global__ void __launch_bounds__(kPlanThreads)
+    plan_kernel(const Forward call, const Workspace space, const __grid_constant__ Group group) {
   __shared__ int starts_in_warp[kWarp];
   const Batch& batch = call.batch;
-  Row row = inspect_row(batch, blockIdx.x, false);
+  Row row = inspect_row(batch, group, false);
   row.weight = call.weight(row.labels);
   if (row.outcome == Outcome::kFinite && row.frames > 0) {
     int* const keys = space.keys + row.first_pair;
@@ -55,7 +56,7 @@ __global__ void __launch_bounds__(kPlanThreads) plan_kernel(const Forward call, 
     row.columns = started + 1;
     row.outcome = Outcome::kNeedsWide;
   }
-  if (threadIdx.x == 0) call.saved.rows[blockIdx.x] = row;
+  if (threadIdx.x == 0) call.saved.rows[group.row()] = row;
 }
 
 template <typename Loss>
@@ -84,8 +85,9 @@ void forward(const Forward& call, const Context& context) {
   const bool is_double = sizes.dtype == DType::kFloat64;
   Arena arena(call.workspace);
   const Workspace space(sizes, call.with_gradients, arena);
-  launch(plan_kernel, static_cast<unsigned>(sizes.rows), threads_for(sizes.longest + 1, kPlanThreads), 0, context, call,
-         space);
+  for_each_group(call.batch, [&](const Group& group, unsigned rows) {
+    launch(plan_kernel, rows, threads_for(sizes.longest + 1, kPlanThreads), 0, context, call, space, group);
+  });
   if (!is_double) solve_narrow(call, space, context);
   solve_wide(call, space, context);
   launch(is_double ? reduce_kernel<double> : reduce_kernel<float>, 1, threads_for(sizes.rows, kReduceThreads), 0,

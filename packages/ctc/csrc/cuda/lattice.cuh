@@ -6,29 +6,34 @@
 
 namespace tw::cuda {
 
+// The dynamic shared memory of `sweep` and of `spread`.
+template <typename Source>
+size_t lattice_bytes(int threads) {
+  using Number = typename Source::Number;
+  return std::max(strip_bytes<Number, Source::kDepth>(threads),
+                  strip_bytes<typename Number::Real, 2 * Source::kDepth>(threads));
+}
+
 // Runs one half's recursion up to the middle frame, and leaves the shares of each step.
 template <typename Source, typename Number = typename Source::Number>
 TW_INLINE void sweep(const RowView<Number>& row, const Source& source, int half) {
   using Real = typename Number::Real;
-  using Fetched = decltype(source.fetch(0, 0));
+  using Fetched = typename Source::Fetched;
   const int threads = blockDim.x, strips = ceil_div(row.pairs(), threads);
   const int origin = row.frame(half, 0), direction = half ? -1 : 1;
   for (int index = 0; index < strips; ++index) {
     const int j = index * threads + threadIdx.x;
     const Strip<Number> strip{index, strips, min(threads, row.pairs() - index * threads), row.steps(half),
                               row.template edges_of<Number>(half)};
-    const auto blank_key = source.key(0), label_key = source.key(row.column(half, j));
+    const auto blanks = source.track(0, origin, direction),
+               labels = source.track(row.column(half, j), origin, direction);
     const Real skips = row.skips(half, j);
     const Number start = j == 0 ? Number::one() : Number::zero();
     Pair<Number> pair{start, start};
-    Pair<Real>* cell = row.cells_of(origin) + j;
-    const int cell_step = direction * row.pairs();
-    run_strip<1, Source::kDepth>(
-        strip, Number::zero(),
-        [&](int i) {
-          const int t = origin + direction * i;
-          return Pair<Fetched>{source.fetch(t, blank_key), source.fetch(t, label_key)};
-        },
+    Track<Pair<Real>> cells(row.cells_of(origin) + j, direction * row.pairs());
+    const bool keeps = row.cells && j < row.pairs();
+    run_strip<1, Source::kDepth, Source::kLean>(
+        strip, Number::zero(), [&](int i) { return Pair<Fetched>{blanks[i], labels[i]}; },
         [&](const Pair<Fetched>& fetched) {
           pair.label = Number::multiply(pair.label, Source::finish(fetched.label));
           pair.blank = Number::multiply(pair.blank, Source::finish(fetched.blank));
@@ -37,8 +42,8 @@ TW_INLINE void sweep(const RowView<Number>& row, const Source& source, int half)
         [&](int, Number previous) {
           Pair<Real> shares;
           pair = advance(pair, previous, skips, shares);
-          if (row.cells) *cell = shares;
-          cell += cell_step;
+          if (keeps) cells[0] = shares;
+          cells.advance();
         });
     if (j < row.pairs()) row.middles[half * row.pairs() + j] = pair;
   }
@@ -49,7 +54,7 @@ template <typename Source, typename Number = typename Source::Number>
 TW_INLINE Pair<Number> through_middle(const RowView<Number>& row, const Source& source, int half, int j) {
   const Pair<Number>*own = row.middles + half * row.pairs(), *other = row.middles + (1 - half) * row.pairs();
   const auto weigh = [&](Number a, Number b, int column) {
-    return Number::multiply(Number::multiply(a, b), Source::finish(source.fetch(row.middle, source.key(column))));
+    return Number::multiply(Number::multiply(a, b), Source::finish(source.track(column, row.middle)[0]));
   };
   return {weigh(own[j].blank, other[row.labels - j].blank, 0),
           j < row.labels ? weigh(own[j].label, other[row.labels - 1 - j].label, row.column(half, j)) : Number::zero()};
@@ -82,7 +87,7 @@ TW_INLINE Joined<Number> join(const RowView<Number>& row, const Source& source, 
   total = reduce_block(total, add);
   Row result{};
   result.frames = row.frames;
-  conclude<Number, Loss>(result, total.log(0), reduce_block(offset, Sum{}), from_logits);
+  conclude<Number, Loss>(result, total.log(0), reduce_block(offset, Sum{}), from_logits, row.ends[0] > 0);
   return {total, result.loss, result.outcome};
 }
 
@@ -97,20 +102,21 @@ TW_INLINE void spread(const RowView<Number>& row, const Source& source, int half
     const Strip<Real> strip{index, strips, min(threads, row.pairs() - first), row.steps(half),
                             row.template edges_of<Real>(half)};
     const Real skips = row.skips(half, j);
-    Pair<Real>* cell = row.cells_of(row.middle) + j;
-    const Pair<Real>* const shares = cell + cell_step;
+    const Track<Pair<Real>> shares(row.cells_of(row.middle) + cell_step + min(j, row.labels), cell_step);
+    Track<Pair<Real>> posteriors = shares;
     Pair<Real> pair{};
     if (j < row.pairs()) {
       const Pair<Number> weights = through_middle(row, source, half, j);
       pair = {Number::fraction(weights.blank, total), Number::fraction(weights.label, total)};
-      if (half == 0) *cell = pair;
+      if (half == 0) row.cells_of(row.middle)[j] = pair;
     }
-    run_strip<-1, 2 * Source::kDepth>(
-        strip, Real{0}, [&](int i) { return shares[int64_t{i} * cell_step]; },
+    run_strip<-1, 2 * Source::kDepth, Source::kLean>(
+        strip, Real{0}, [&](int i) { return shares[i]; },
         [&](Pair<Real> fetched) { return retreat<Real>(pair, skips, fetched); },
         [&](int, Real arriving) {
           pair.label += arriving;
-          *(cell += cell_step) = pair;
+          if (j < row.pairs()) posteriors[0] = pair;
+          posteriors.advance();
         });
   }
 }
@@ -136,7 +142,7 @@ TW_INLINE void collect(const RowView<Number>& row, const Source& source, int t, 
   int dominant = -1;
   Real others = 0;
   for (int u = lane_index(); u < row.columns; u += kWarp) {
-    const Real emission = from_logits ? Source::finish(source.fetch(t, source.key(u))).plain() : 0;
+    const Real emission = from_logits ? Source::finish(source.track(u, t)[0]).plain() : 0;
     Real sum = u == 0 ? blanks : 0;
     const int end = row.ends[u];
 #pragma unroll 4

@@ -23,9 +23,12 @@ __global__ void __launch_bounds__(kFrameWarps* kWarp) emit_kernel(const Forward 
   }
 }
 
+// A block is sized for the longest row that could be. Warps with no pair leave, and barriers then do not wait for them.
+TW_INLINE bool has_pairs(const RowView<Narrow>& row) { return warp_index() * kWarp < row.pairs(); }
+
 __global__ void __launch_bounds__(kNarrowThreads) sweep_kernel(const Forward call, const Workspace space) {
   const RowView<Narrow> row(call, space, blockIdx.x);
-  if (row.columns > 0) sweep(row, EmissionTable{row.emissions, row.columns}, blockIdx.y);
+  if (row.columns > 0 && has_pairs(row)) sweep(row, EmissionTable{row.emissions, row.columns}, blockIdx.y);
 }
 
 // Both halves' blocks work out the same join, which saves a launch.
@@ -38,7 +41,8 @@ __global__ void __launch_bounds__(kNarrowThreads) spread_kernel(const Forward ca
     call.saved.rows[blockIdx.x].loss = joined.loss;
     call.saved.rows[blockIdx.x].outcome = joined.outcome;
   }
-  if (call.with_gradients && joined.outcome == Outcome::kFinite) spread(row, source, blockIdx.y, joined.total);
+  if (!call.with_gradients || joined.outcome != Outcome::kFinite || !has_pairs(row)) return;
+  spread(row, source, blockIdx.y, joined.total);
 }
 
 __global__ void __launch_bounds__(kFrameWarps* kWarp) collect_kernel(const Forward call, const Workspace space) {
@@ -63,9 +67,9 @@ void solve_narrow(const Forward& call, const Workspace& space, const Context& co
   });
   const unsigned rows = static_cast<unsigned>(sizes.rows);
   const int threads = threads_for(sizes.longest + 1, kNarrowThreads);
-  launch(sweep_kernel, dim3(rows, 2), threads, strip_bytes<Narrow>(threads), context, call, space);
-  launch(spread_kernel, dim3(rows, call.with_gradients ? 2 : 1), threads, strip_bytes<float>(threads), context, call,
-         space);
+  const size_t shared_bytes = lattice_bytes<EmissionTable>(threads);
+  launch(sweep_kernel, dim3(rows, 2), threads, shared_bytes, context, call, space);
+  launch(spread_kernel, dim3(rows, call.with_gradients ? 2 : 1), threads, shared_bytes, context, call, space);
   if (call.with_gradients) launch(collect_kernel, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
 }
 

@@ -53,8 +53,16 @@ TW_INLINE double magnitude(double a) { return fabs(a); }
 TW_INLINE float if_negative(float sign, float a, float b) { return bit_cast<int32_t>(sign) < 0 ? a : b; }
 TW_INLINE double if_negative(double sign, double a, double b) { return bit_cast<int64_t>(sign) < 0 ? a : b; }
 
-// Within two units in the last place, for a divisor near 1.
-TW_INLINE float quotient(float a, float b) { return __fdividef(a, b); }
+// Within two units in the last place, for a divisor near 1. __fdividef would also provide for subnormal divisors.
+TW_INLINE float quotient(float a, float b) {
+#ifdef __CUDA_ARCH__
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
+  return a * reciprocal;
+#else
+  return a * (1 / b);
+#endif
+}
 
 TW_INLINE float exponential(float x) { return expf(x); }
 TW_INLINE double exponential(double x) { return ::exp(x); }

@@ -7,10 +7,11 @@
 
 namespace tw::cuda {
 
-// The dynamic shared memory that `run_strip` needs.
-template <typename Value>
+// The dynamic shared memory that `run_strip` needs: Depth slots for each thread and for the strip's entry, and a
+// spare one that keeps neighbours in different banks.
+template <typename Value, int Depth>
 size_t strip_bytes(int threads) {
-  return 2 * (threads + 2) * sizeof(Value);
+  return (threads + 1) * (Depth + 1) * sizeof(Value);
 }
 
 template <typename Value>
@@ -21,28 +22,75 @@ struct Strip {
   Value* edges;  // Room for 2 * steps, if there are several strips.
 };
 
+// One element of each frame. A stride in bytes takes the fewest instructions.
+template <typename T>
+struct Track {
+  T* first;
+  int64_t stride_bytes;
+
+  TW_INLINE Track(T* first, int64_t stride) : first(first), stride_bytes(stride * int64_t{sizeof(T)}) {}
+  TW_INLINE T& operator[](int step) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+    return *reinterpret_cast<T*>(reinterpret_cast<Byte*>(first) + step * stride_bytes);
+  }
+  TW_INLINE void advance() { first = &(*this)[1]; }
+};
+
 // For each step i, thread j calls `receive(i, send(fetch(i)) of thread j - Toward)`, or `nothing` at the row's end.
-// `fetch` runs between Depth and 2 * Depth steps early, which hides the latency of its loads.
-template <int Toward, int Depth, typename Value, typename Fetch, typename Send, typename Receive>
+// Steps go in runs of Depth, and each run fetches for the next, which hides the latency of its loads.
+//
+// The latency of a step bounds the whole loss. So with Lean, most steps of a lone strip are straight-line code, in
+// which threads past the strip's pairs take part too, starting from zero bits: the three functions must be harmless for
+// them.
+template <int Toward, int Depth, bool Lean, typename Value, typename Fetch, typename Send, typename Receive>
 TW_INLINE void run_strip(const Strip<Value>& strip, Value nothing, Fetch fetch, Send send, Receive receive) {
+  static_assert(Depth >= 2, "a slot must not be rewritten until two barriers later");
+  using Run = decltype(fetch(0))[Depth];
   const int self = threadIdx.x, steps = strip.steps;
   const bool active = self < strip.pairs;
   const bool is_entry = self == (Toward > 0 ? 0 : strip.pairs - 1),
              is_exit = self == (Toward > 0 ? strip.pairs - 1 : 0);
-  const bool reads_edge = is_entry && strip.index > 0, writes_edge = is_exit && strip.index + 1 < strip.count;
-  const Value* const edge_in = strip.edges + (strip.index + 1) % 2 * steps;
-  Value* const edge_out = strip.edges + strip.index % 2 * steps;
-  // Even and odd steps have a slot each, so a slot is rewritten only two barriers later.
-  Value* const slots[2] = {dynamic_shared<Value>() + 1 + self, dynamic_shared<Value>() + blockDim.x + 3 + self};
-  if (is_entry) slots[0][-Toward] = slots[1][-Toward] = nothing;
+  Value* const outbox = dynamic_shared<Value>() + (self + 1) * (Depth + 1);
+  Value* const inbox = is_entry || !active ? dynamic_shared<Value>() : outbox - Toward * (Depth + 1);
+  if (is_entry) {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) inbox[k] = nothing;
+  }
 
-  static_assert(Depth % 2 == 0);
-  decltype(fetch(0)) now[Depth] = {}, next[Depth] = {};
+  int first = 0;
+  Run now, next = {};
 #pragma unroll
   for (int k = 0; k < Depth; ++k) {
     if (active && k < steps) next[k] = fetch(k);
   }
-  for (int first = 0; first < steps; first += Depth) {
+  if (Lean && strip.count == 1) {
+    // Two runs swap buffers. Copying one to the other would wait for its loads.
+    const auto run = [&](const Run& ready, Run& later) {
+#pragma unroll
+      for (int k = 0; k < Depth; ++k) {
+        outbox[k] = send(ready[k]);
+        if (k == 0) {
+#pragma unroll
+          for (int ahead = 0; ahead < Depth; ++ahead) later[ahead] = fetch(first + Depth + ahead);
+        }
+        __syncthreads();
+        receive(first + k, inbox[k]);
+      }
+      first += Depth;
+    };
+#pragma unroll 1
+    while (first + 3 * Depth <= steps) run(next, now), run(now, next);
+  }
+
+#pragma unroll 1
+  for (; first < steps; first += Depth) {
+    const int count = min(steps - first, Depth);
+    if (is_entry && strip.index > 0) {
+#pragma unroll
+      for (int k = 0; k < Depth; ++k) {
+        if (k < count) inbox[k] = strip.edges[(strip.index + 1) % 2 * steps + first + k];
+      }
+    }
 #pragma unroll
     for (int k = 0; k < Depth; ++k) now[k] = next[k];
 #pragma unroll
@@ -51,19 +99,14 @@ TW_INLINE void run_strip(const Strip<Value>& strip, Value nothing, Fetch fetch, 
     }
 #pragma unroll
     for (int k = 0; k < Depth; ++k) {
-      const int i = first + k;
-      if (i >= steps) break;
-      if (active) {
-        const Value value = send(now[k]);
-        *slots[k % 2] = value;
-        if (writes_edge) edge_out[i] = value;
-      }
+      if (k == count) break;
+      if (active) outbox[k] = send(now[k]);
       __syncthreads();
-      if (active) {
-        Value value = slots[k % 2][-Toward];
-        if (reads_edge) value = edge_in[i];
-        receive(i, value);
-      }
+      if (active) receive(first + k, inbox[k]);
+    }
+    if (is_exit && strip.index + 1 < strip.count) {
+#pragma unroll 1
+      for (int k = 0; k < count; ++k) strip.edges[strip.index % 2 * steps + first + k] = outbox[k];
     }
   }
   __syncthreads();

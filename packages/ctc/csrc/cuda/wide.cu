@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, 
 void solve_wide(const Forward& call, const Workspace& space, const Context& context) {
   switch_dtype(call.batch.sizes.dtype, [&](auto tag) {
     launch(wide_kernel<decltype(tag)>, static_cast<unsigned>(call.batch.sizes.rows), kWideThreads,
-           strip_bytes<Wide>(kWideThreads), context, call, space);
+           lattice_bytes<EmissionsFromInput<decltype(tag)>>(kWideThreads), context, call, space);
   });
 }
 

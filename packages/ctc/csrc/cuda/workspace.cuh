@@ -1,7 +1,7 @@
 // The scratch memory of the loss, and one row's view of it.
 #pragma once
 
-#include "cuda/collective.cuh"
+#include "cuda/strip.cuh"
 #include "number.h"
 
 namespace tw::cuda {
@@ -84,17 +84,21 @@ struct RowView {
   }
 };
 
-// Where emissions come from. `fetch` only loads, so it can run ahead. `key` is what it needs to know of a column.
+// Where emissions come from. `track(column, t, direction)[i]` loads what `finish` needs to give the column's emission
+// at frame t + direction * i. It does nothing else, so it can run ahead.
 
 struct EmissionTable {
   using Number = Narrow;
+  using Fetched = Narrow;
   static constexpr int kDepth = 4;
+  static constexpr bool kLean = true;
 
   const Narrow* table;
   int columns;
 
-  TW_INLINE int key(int column) const { return column; }
-  TW_INLINE Narrow fetch(int t, int key) const { return table[int64_t{t} * columns + key]; }
+  TW_INLINE Track<const Narrow> track(int column, int t, int direction = 0) const {
+    return {table + int64_t{t} * columns + column, direction * columns};
+  }
   static TW_INLINE Narrow finish(Narrow fetched) { return fetched; }
 };
 
@@ -102,9 +106,16 @@ template <typename T>
 struct EmissionsFromInput {
   using Number = Wide;
   static constexpr int kDepth = 2;
+  static constexpr bool kLean = false;
   struct Fetched {
     double top;
     T score;
+  };
+  struct Fetcher {
+    Track<const Softmax<double>> softmaxes;
+    Track<const T> scores;
+
+    TW_INLINE Fetched operator[](int i) const { return {softmaxes[i].top, scores[i]}; }
   };
 
   const T* scores;
@@ -112,8 +123,10 @@ struct EmissionsFromInput {
   const int* classes;
   const Softmax<double>* softmaxes;
 
-  TW_INLINE int64_t key(int column) const { return classes[column] * class_stride; }
-  TW_INLINE Fetched fetch(int t, int64_t key) const { return {softmaxes[t].top, scores[t * frame_stride + key]}; }
+  TW_INLINE Fetcher track(int column, int t, int direction = 0) const {
+    return {{softmaxes + t, direction},
+            {scores + t * frame_stride + classes[column] * class_stride, direction * frame_stride}};
+  }
   static TW_INLINE Wide finish(Fetched fetched) { return Wide::exp(widen(fetched.score), fetched.top); }
 };
 

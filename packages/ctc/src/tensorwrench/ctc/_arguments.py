@@ -3,6 +3,8 @@
 Nothing here reads a tensor's values, so it all traces. The exception types are torch's, since callers catch them.
 """
 
+import array
+import contextlib
 import operator
 import warnings
 from collections.abc import Sequence
@@ -30,6 +32,11 @@ class Batch(NamedTuple):
     target_lengths: Tensor
     blank: int
 
+    def to(self, device: torch.device | str) -> "Batch":
+        """Move the targets and lengths. This may wait for a GPU."""
+        log_probs, targets, input_lengths, target_lengths, blank = self
+        return Batch(log_probs, targets.to(device), input_lengths.to(device), target_lengths.to(device), blank)
+
 
 def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths, blank: int) -> Batch:
     log_probs, blank = as_scores(log_probs, blank)
@@ -37,7 +44,7 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
         raise RuntimeError(f"log_probs tensor must not be empty, but its shape (T, N, C) is {tuple(log_probs.shape)}")
     rows = log_probs.shape[1]
     if not isinstance(targets, Tensor):
-        raise TypeError(f"targets must be a tensor, not {type(targets).__name__}")
+        raise TypeError(f"invalid combination of arguments: targets must be a tensor, not {type(targets).__name__}")
     dimensions = targets.dim()
     if dimensions not in (1, 2):
         raise RuntimeError(
@@ -61,7 +68,7 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
 def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
     """Return `log_probs` as (T, N, C), and `blank` as an int."""
     if not isinstance(log_probs, Tensor):
-        raise TypeError(f"log_probs must be a tensor, not {type(log_probs).__name__}")
+        raise TypeError(f"invalid combination of arguments: log_probs must be a tensor, not {type(log_probs).__name__}")
     shape = log_probs.shape
     if len(shape) not in (2, 3):
         raise RuntimeError(
@@ -71,7 +78,7 @@ def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
         raise NotImplementedError(
             f"CTC is not implemented for {log_probs.dtype}: log_probs must be float16, bfloat16, float32 or float64"
         )
-    if not isinstance(blank, int | torch.SymInt):
+    if not isinstance(blank, (int, torch.SymInt)):
         blank = _as_int(blank, "blank must be an integer")
     if shape[-1] > 0 and not 0 <= blank < shape[-1]:
         raise RuntimeError(f"blank must be in label range [0, {shape[-1]}), but is {blank}")
@@ -99,9 +106,17 @@ def as_reduction(reduction: str) -> int:
     return REDUCTIONS[reduction]
 
 
+def is_observed() -> bool:
+    """Whether a compiler or a dispatch mode expects to see operators."""
+    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0
+
+
 def _to_tensor(lengths: Any, name: str) -> Tensor:
     if isinstance(lengths, np.ndarray):
         lengths = lengths.copy()  # torch takes no negative strides.
+    elif isinstance(lengths, (list, tuple)) and not is_observed():
+        with contextlib.suppress(TypeError, ValueError, OverflowError):  # Several times faster than torch.tensor.
+            return torch.frombuffer(array.array("q", lengths), dtype=torch.int64)
     try:
         return torch.tensor(lengths, device="cpu")
     except (TypeError, ValueError, RuntimeError) as error:

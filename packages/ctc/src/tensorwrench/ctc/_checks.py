@@ -3,23 +3,21 @@
 import torch
 from torch import Tensor
 
-from ..core._native import CUDA, Context
 from ._arguments import Batch
 
 
-def check_values(batch: Batch) -> int | None:
-    """Raise RuntimeError at the first bad value. Return the longest target length, if it could be read."""
+def check_values(batch: Batch) -> None:
+    """Raise RuntimeError at the first bad value. csrc/scan.h tells faster whether there is one."""
     log_probs, targets, input_lengths, target_lengths, _ = batch
     frames, _, classes = log_probs.shape
     if input_lengths.is_cpu:
         check_input_lengths(input_lengths, frames)
-    longest = None
     if target_lengths.is_cpu:
         lengths = target_lengths.tolist()
         if targets.dim() == 2:
-            longest = _check_range(lengths, "target_lengths", targets.shape[1], "the size of targets at dimension 1")
+            _check_range(lengths, "target_lengths", targets.shape[1], "the size of targets at dimension 1")
         else:
-            longest = _check_range(lengths, "target_lengths")
+            _check_range(lengths, "target_lengths")
             if sum(lengths) != targets.shape[0]:
                 raise RuntimeError(
                     f"concatenated targets must have size {sum(lengths)}, the sum of target_lengths, at dimension 0, "
@@ -27,21 +25,6 @@ def check_values(batch: Batch) -> int | None:
                 )
     if targets.is_cpu and target_lengths.is_cpu:
         _check_labels(targets, target_lengths, classes)
-    return longest
-
-
-def on_host(batch: Batch) -> Batch:
-    """Return `batch` with its targets and lengths on the CPU, where they can be checked. This waits for a GPU."""
-    return Batch(
-        batch.log_probs, batch.targets.cpu(), batch.input_lengths.cpu(), batch.target_lengths.cpu(), batch.blank
-    )
-
-
-def checked(batch: Batch, context: Context | None) -> tuple[Batch, int | None]:
-    """Check all that the kernels of `context` cannot. Also return the longest target length, if it is known."""
-    if context is None or context[0] != CUDA:
-        batch = on_host(batch)
-    return batch, check_values(batch)
 
 
 def check_input_lengths(input_lengths: Tensor, frames: int) -> None:
@@ -71,13 +54,12 @@ def padded_targets(targets: Tensor, target_lengths: Tensor) -> tuple[Tensor, Ten
     return targets.new_zeros(used.shape).masked_scatter(used, targets), used
 
 
-def _check_range(lengths: list[int], name: str, limit: int | None = None, meaning: str = "") -> int:
+def _check_range(lengths: list[int], name: str, limit: int | None = None, meaning: str = "") -> None:
     least, most = min(lengths, default=0), max(lengths, default=0)
     if least < 0:
         raise RuntimeError(f"{name} must be at least 0, but row {lengths.index(least)} has {least}")
     if limit is not None and most > limit:
         raise RuntimeError(f"{name} must be at most {limit}, {meaning}, but row {lengths.index(most)} has {most}")
-    return most
 
 
 def _check_labels(targets: Tensor, target_lengths: Tensor, classes: int) -> None:
@@ -88,7 +70,7 @@ def _check_labels(targets: Tensor, target_lengths: Tensor, classes: int) -> None
         if least.item() >= 0 and most.item() < classes:
             return
     labels, used = padded_targets(targets, target_lengths)
-    for row, position in (used & (labels.long().clamp_(0, classes - 1) != labels)).nonzero()[:1].tolist():
+    for row, position in (used & (labels.long().clamp(0, classes - 1) != labels)).nonzero()[:1].tolist():
         raise RuntimeError(
             f"targets must hold class indices in [0, {classes}), but row {row} has {labels[row, position].item()} "
             f"at position {position}"

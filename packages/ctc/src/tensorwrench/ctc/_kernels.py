@@ -1,5 +1,6 @@
 """Call the compiled kernels: size their buffers, and hand them pointers and strides."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from ..core._native import DTYPE_CODES, Context, Kernels
 from ._arguments import INDEX_DTYPES, Batch
+from ._checks import check_values
 
 kernels = Kernels(__package__)
 
@@ -46,30 +48,60 @@ def loss_dtype(log_probs: Tensor) -> torch.dtype:
     return torch.float64 if log_probs.dtype == torch.float64 else torch.float32
 
 
-def saved_bytes(sizes: Sizes) -> int:
-    """The room that tw::ctc::Saved needs."""
-    columns = torch.sym_min(sizes.rows * sizes.classes, sizes.pairs)
-    real_bytes = 8 if sizes.dtype == DTYPE_CODES[torch.float64] else 4
-    return 256 + 64 * sizes.rows + 4 * columns + sizes.frames * (2 * sizes.rows + columns) * real_bytes
+def saved_bytes(sizes: Sizes, least: Callable[[int, int], int] = min) -> int:
+    """The room that tw::ctc::Saved needs. Symbolic sizes need `torch.sym_min`, which is slow."""
+    frames, rows, classes, _, pairs, dtype = sizes
+    columns = least(rows * classes, pairs)
+    real_bytes = 8 if dtype == DTYPE_CODES[torch.float64] else 4
+    return 256 + 64 * rows + 4 * columns + frames * (2 * rows + columns) * real_bytes
+
+
+class Call(NamedTuple):
+    """A batch that the kernels can read safely."""
+
+    batch: Batch  # Keeps alive what `pointers` points to.
+    pointers: tuple[Any, ...]
+    sizes: Sizes
+
+
+def prepare(batch: Batch) -> Call:
+    """Check the values that are on the CPU, and move what the kernels cannot read where it is.
+
+    This runs at every call, so the usual case touches no tensor's memory from Python. Lengths may stay on the CPU.
+    """
+    log_probs, targets, input_lengths, target_lengths, _ = batch
+    frames, rows, classes = shape = log_probs.shape
+    if max(shape) > _MAX_SIZE:
+        raise RuntimeError(f"each size of log_probs must be at most {_MAX_SIZE}, but its shape is {tuple(shape)}")
+    device = log_probs.device
+    for tensor in (targets, input_lengths, target_lengths):
+        if not tensor.is_cpu and tensor.device != device:
+            return prepare(batch.to(device))
+    if targets.dtype not in INDEX_DTYPES or log_probs.is_neg():
+        check_values(batch)
+        batch = batch._replace(log_probs=log_probs.resolve_neg(), targets=_as_indices(targets))
+    pointers = _point_to(batch)
+    longest = kernels.module.scan(frames, rows, classes, pointers)
+    if longest < 0:
+        check_values(batch)
+        raise RuntimeError("targets or lengths changed while they were being checked")
+    if targets.is_cpu and not log_probs.is_cpu:
+        # The clone is not pinned, so it is read at once, and the caller may then reuse its own memory.
+        batch = batch._replace(targets=batch.targets.clone().to(device, non_blocking=True))
+        pointers = _point_to(batch)
+    return Call(batch, pointers, measure(log_probs, targets, longest))
 
 
 def forward(
-    batch: Batch,
-    reduction: int,
-    zero_infinity: bool,
-    from_logits: bool,
-    saved: Tensor | None,
-    sizes: Sizes,
-    context: Context,
+    call: Call, reduction: int, zero_infinity: bool, from_logits: bool, saved: Tensor | None, context: Context
 ) -> Tensor:
-    """Return the loss, and fill `saved` for `backward`. Values on the CPU must have been checked."""
-    batch = _prepare(batch, sizes)
-    log_probs = batch.log_probs
+    """Return the loss, and fill `saved` for `backward`."""
+    (log_probs, *_), pointers, sizes = call
     workspace = log_probs.new_empty(kernels.module.forward_bytes(sizes, saved is not None, context), dtype=torch.uint8)
     loss = log_probs.new_empty(() if reduction else sizes.rows, dtype=loss_dtype(log_probs))
     kernels.module.forward(
         sizes,
-        _describe(batch),
+        pointers,
         reduction,
         zero_infinity,
         from_logits,
@@ -83,10 +115,15 @@ def forward(
 
 
 def backward(
-    upstream: Tensor, log_probs: Tensor, from_logits: bool, saved: Tensor, sizes: Sizes, context: Context
+    upstream: Tensor, saved: Tensor, log_probs: Tensor, from_logits: bool, sizes: Sizes, context: Context
 ) -> Tensor:
     """Return the gradient, laid out like `log_probs`."""
-    upstream, log_probs = upstream.resolve_neg(), log_probs.resolve_neg()
+    if upstream.is_neg() or upstream._is_zerotensor():  # Their memory does not hold their values.
+        upstream = upstream.clone()
+    if log_probs.is_neg():
+        log_probs = log_probs.resolve_neg()
+    if saved.data_ptr() % 16 or not saved.is_contiguous():  # `vmap` and saved-tensor hooks return views.
+        saved = saved.clone()
     gradient = torch.empty_like(log_probs)
     kernels.module.backward(
         sizes,
@@ -96,56 +133,36 @@ def backward(
         saved.data_ptr(),
         saved.numel(),
         upstream.data_ptr(),
-        upstream.stride(0) if upstream.dim() else 0,
+        upstream.stride()[0] if upstream.dim() else 0,
         context,
     )
     return gradient
 
 
-def align(batch: Batch, sizes: Sizes, context: Context) -> tuple[Tensor, Tensor]:
-    batch = _prepare(batch, sizes)
-    log_probs = batch.log_probs
+def align(call: Call, context: Context) -> tuple[Tensor, Tensor]:
+    (log_probs, *_), pointers, sizes = call
     workspace = log_probs.new_empty(kernels.module.align_bytes(sizes, context), dtype=torch.uint8)
     labels = log_probs.new_empty((sizes.rows, sizes.frames), dtype=torch.int64)
     scores = log_probs.new_empty((sizes.rows, sizes.frames))
-    kernels.module.align(sizes, _describe(batch), workspace.data_ptr(), labels.data_ptr(), scores.data_ptr(), context)
+    kernels.module.align(sizes, pointers, workspace.data_ptr(), labels.data_ptr(), scores.data_ptr(), context)
     return labels, scores
 
 
-def to_device(batch: Batch, device: torch.device) -> Batch:
-    """Move the targets and lengths to `device`, as integers. Those on the CPU go in one copy that is not waited for."""
+def _as_indices(targets: Tensor) -> Tensor:
+    """A fraction becomes -1, so that a GPU's kernels refuse it."""
+    whole = targets.long()
+    return whole.where(whole == targets, -1)
+
+
+def _point_to(batch: Batch) -> tuple[Any, ...]:
+    """tw::ctc::Batch, without its sizes."""
     log_probs, targets, input_lengths, target_lengths, blank = batch
-    if targets.dtype not in INDEX_DTYPES:
-        whole = targets.long()
-        batch = Batch(log_probs, targets := whole.where(whole == targets, -1), input_lengths, target_lengths, blank)
-    if targets.device == device and input_lengths.device == device and target_lengths.device == device:
-        return batch
-    tensors = [targets, input_lengths, target_lengths]
-    on_host = [index for index, tensor in enumerate(tensors) if tensor.is_cpu]
-    if on_host:
-        joined = torch.cat([tensors[index].reshape(-1) for index in on_host])
-        pieces = joined.to(device, non_blocking=True).split_with_sizes([tensors[index].numel() for index in on_host])
-        for index, piece in zip(on_host, pieces, strict=True):
-            tensors[index] = piece.view(tensors[index].shape)
-    return Batch(log_probs, tensors[0].to(device), tensors[1].to(device), tensors[2].to(device), blank)
-
-
-def _prepare(batch: Batch, sizes: Sizes) -> Batch:
-    if max(sizes.frames, sizes.rows, sizes.classes) > _MAX_SIZE:
-        raise RuntimeError(f"each size of log_probs must be at most {_MAX_SIZE}, but its shape is {sizes[:3]}")
-    if batch.log_probs.is_neg():
-        batch = batch._replace(log_probs=batch.log_probs.resolve_neg())
-    return to_device(batch, batch.log_probs.device)
-
-
-def _describe(batch: Batch) -> tuple[Any, ...]:
-    log_probs, targets, input_lengths, target_lengths, blank = batch
-    strides = targets.stride()
+    strides, wide = targets.stride(), torch.int64
     return (
         (log_probs.data_ptr(), *log_probs.stride()),
-        (targets.data_ptr(), strides[-1], targets.dtype == torch.int64),
-        (input_lengths.data_ptr(), input_lengths.stride(0), input_lengths.dtype == torch.int64),
-        (target_lengths.data_ptr(), target_lengths.stride(0), target_lengths.dtype == torch.int64),
+        (targets.data_ptr(), strides[-1], targets.dtype is wide, targets.is_cpu),
+        (input_lengths.data_ptr(), *input_lengths.stride(), input_lengths.dtype is wide, input_lengths.is_cpu),
+        (target_lengths.data_ptr(), *target_lengths.stride(), target_lengths.dtype is wide, target_lengths.is_cpu),
         strides[0] if len(strides) == 2 else -1,
         targets.shape[-1],
         blank,

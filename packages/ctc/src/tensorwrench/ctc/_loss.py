@@ -38,8 +38,11 @@ def ctc_loss(
     >>> ctc_loss(logits, torch.tensor([[1]]), [2], [1], from_logits=True)  # Three of nine paths: log 3.
     tensor(1.0986)
     """
+    if isinstance(log_probs, torch.fx.Proxy):
+        arguments = (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
+        return torch.overrides.handle_torch_function(ctc_loss, (log_probs,), *arguments, from_logits=from_logits)
     if torch.jit.is_tracing():
-        lengths = torch.as_tensor(input_lengths), torch.as_tensor(target_lengths)
+        lengths = [x if isinstance(x, Tensor) else torch.tensor(x) for x in (input_lengths, target_lengths)]
         return _scripted_loss(log_probs, targets, *lengths, blank, reduction, zero_infinity, from_logits)
     return _loss(log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, from_logits)
 

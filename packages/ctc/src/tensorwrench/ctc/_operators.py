@@ -6,9 +6,10 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
+from ..core._native import DTYPE_CODES
 from . import _kernels, _reference
 from ._arguments import Batch
-from ._checks import check_alignable, check_values, checked, on_host
+from ._checks import check_alignable, check_values
 from ._kernels import kernels
 
 _library = torch.library.Library(kernels.namespace, "DEF")
@@ -41,23 +42,21 @@ def _looped(operator: Callable[..., Any]) -> Callable[..., Any]:
 
 def _new_saved(log_probs: Tensor, targets: Tensor, wanted: bool) -> Tensor:
     """Zeros, so that every byte of an operator's output is repeatable."""
-    size = _kernels.saved_bytes(_kernels.measure(log_probs, targets)) if wanted else 0
+    size = _kernels.saved_bytes(_kernels.measure(log_probs, targets), torch.sym_min) if wanted else 0
     return log_probs.new_zeros(size, dtype=torch.uint8)
 
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    reduction, zero_infinity, from_logits, save = arguments[5:]
-    context = kernels.context(arguments[0].device)
-    batch, longest = checked(Batch(*arguments[:5]), context)
+    batch, (reduction, zero_infinity, from_logits, save) = Batch(*arguments[:5]), arguments[5:]
+    context = kernels.context(batch.log_probs.device)
     saved = _new_saved(batch.log_probs, batch.targets, save)
     if context is None:
+        check_values(batch.to("cpu"))
         return _reference.loss(batch, reduction, zero_infinity, from_logits), saved
-    # The backward operator lays `saved` out from shapes alone, so the lengths may only narrow the scratch memory.
-    sizes = _kernels.measure(batch.log_probs, batch.targets)
-    sizes = sizes if longest is None else sizes._replace(longest=min(longest, sizes.longest))
-    return _kernels.forward(
-        batch, reduction, zero_infinity, from_logits, saved if save else None, sizes, context
-    ), saved
+    call = _kernels.prepare(batch)
+    if save:  # The backward operator lays `saved` out from shapes alone.
+        call = call._replace(sizes=call.sizes._replace(pairs=_kernels.measure(batch.log_probs, batch.targets).pairs))
+    return _kernels.forward(call, reduction, zero_infinity, from_logits, saved if save else None, context), saved
 
 
 def _forward_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
@@ -68,28 +67,35 @@ def _forward_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 def _backward(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
     batch, (reduction, from_logits) = Batch(*arguments[:5]), arguments[5:]
-    context = kernels.context(batch.log_probs.device)
-    if context is None:
+    if kernels.context(batch.log_probs.device) is None:
         return _reference.gradient(upstream, batch, reduction, from_logits)
     if saved.numel() == 0:  # The graph was traced from inputs that needed no gradient.
         saved = _forward(*batch, reduction, False, from_logits, True)[1]
-    sizes = _kernels.measure(batch.log_probs, batch.targets)
-    upstream = upstream.to(_kernels.loss_dtype(batch.log_probs))
-    saved = saved if saved.is_contiguous() and saved.storage_offset() % 64 == 0 else saved.clone()
-    return _kernels.backward(upstream, batch.log_probs, from_logits, saved, sizes, context)
+    return _expand(upstream, saved, batch.log_probs, from_logits, _kernels.measure(*batch[:2]).pairs)
+
+
+def _expand(upstream: Tensor, saved: Tensor, log_probs: Tensor, from_logits: bool, pairs: int) -> Tensor:
+    context = kernels.context(log_probs.device)
+    assert context is not None, "only the kernels fill `saved`"
+    frames, rows, classes = log_probs.shape
+    sizes = _kernels.Sizes(frames, rows, classes, 0, pairs, DTYPE_CODES[log_probs.dtype])
+    return _kernels.backward(upstream.to(_kernels.loss_dtype(log_probs)), saved, log_probs, from_logits, sizes, context)
+
+
+def _gradient_fake(upstream: Tensor, saved: Tensor, log_probs: Tensor, *_: Any) -> Tensor:
+    return torch.empty_like(log_probs)
 
 
 def _align(*arguments: Any) -> tuple[Tensor, Tensor]:
     batch = Batch(*arguments)
     context = kernels.context(batch.log_probs.device)
-    longest = None
     if not (batch.log_probs.is_cuda and torch.cuda.is_current_stream_capturing()):
-        host = on_host(batch)
-        longest = check_values(host)
+        # A path cannot be NaN as a loss can, so waiting for the GPU is the only way to report a bad row.
+        host = batch.to("cpu")
+        check_values(host)
         check_alignable(host)
-    if context is None:
-        return _reference.align(batch)
-    return _kernels.align(batch, _kernels.measure(batch.log_probs, batch.targets, longest), context)
+        batch = host._replace(targets=batch.targets)
+    return _reference.align(batch) if context is None else _kernels.align(_kernels.prepare(batch), context)
 
 
 def _align_fake(log_probs: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
@@ -105,7 +111,13 @@ loss_forward = define(
 loss_backward = define(
     f"loss_backward(Tensor upstream, Tensor saved, {_BATCH}, int reduction, bool from_logits) -> Tensor",
     _backward,
-    lambda upstream, saved, log_probs, *_: torch.empty_like(log_probs),
+    _gradient_fake,
+).default
+# The backward pass of an eager call, which keeps neither targets nor lengths.
+expand_gradient = define(
+    "expand_gradient(Tensor upstream, Tensor saved, Tensor log_probs, bool from_logits, SymInt pairs) -> Tensor",
+    _expand,
+    _gradient_fake,
 ).default
 best_path = define(f"best_path({_BATCH}) -> (Tensor, Tensor)", _align, _align_fake).default
 
@@ -122,8 +134,11 @@ def differentiate(ctx: Any, upstream: Tensor | None, _: None, operator: Any = lo
 
 
 def refuse_second_derivative(*_: Any) -> NoReturn:
-    raise NotImplementedError("the second derivative of ctc_loss is not implemented")
+    raise NotImplementedError(
+        "ctc_loss has no second derivative: the derivative for _ctc_loss_backward is not implemented"
+    )
 
 
 torch.library.register_autograd(loss_forward, differentiate, setup_context=remember, lib=_library)
 torch.library.register_autograd(loss_backward, refuse_second_derivative, lib=_library)
+torch.library.register_autograd(expand_gradient, refuse_second_derivative, lib=_library)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ._arguments import REDUCTIONS, Batch
 from ._checks import padded_targets
-from ._kernels import loss_dtype, to_device
+from ._kernels import loss_dtype
 
 
 class _Lattice(NamedTuple):
@@ -27,7 +27,7 @@ class _Lattice(NamedTuple):
 
 
 def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -> Tensor:
-    batch = to_device(batch, batch.log_probs.device)
+    batch = batch.to(batch.log_probs.device)
     lattice = _lattice(batch, from_logits)
     losses = _losses(batch, lattice, _forward(lattice, lattice.emissions, _sum)[-1], from_logits)
     if zero_infinity:
@@ -38,7 +38,7 @@ def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -
 
 
 def gradient(upstream: Tensor, batch: Batch, reduction: int, from_logits: bool) -> Tensor:
-    batch = to_device(batch, batch.log_probs.device)
+    batch = batch.to(batch.log_probs.device)
     lattice = _lattice(batch, from_logits)
     alphas = _forward(lattice, lattice.emissions, _sum)
     losses = _losses(batch, lattice, alphas[-1], from_logits)[:, None]
@@ -58,7 +58,7 @@ def gradient(upstream: Tensor, batch: Batch, reduction: int, from_logits: bool) 
 
 
 def align(batch: Batch) -> tuple[Tensor, Tensor]:
-    batch = to_device(batch, batch.log_probs.device)
+    batch = batch.to(batch.log_probs.device)
     lattice = _lattice(batch, from_logits=False)
     # Finite scores keep -inf for the states that no path reaches, so that the path is valid whatever the scores.
     bound = 1e290 if lattice.scores.dtype == torch.float64 else 1e30
@@ -78,7 +78,7 @@ def _lattice(batch: Batch, from_logits: bool) -> _Lattice:
     device = batch.log_probs.device
     labels, used = padded_targets(batch.targets, batch.target_lengths)
     classes = torch.full((len(labels), 2 * labels.shape[1] + 1), batch.blank, device=device)
-    classes[:, 1::2] = labels.where(used, batch.blank)
+    classes[:, 1::2] = labels.where(used, batch.blank).long()
     last = 2 * batch.target_lengths.long()[:, None]
     inside = (torch.arange(len(batch.log_probs), device=device)[:, None] < batch.input_lengths)[..., None]
     scores = batch.log_probs.to(torch.float32 if device.type == "mps" else torch.float64)
@@ -116,7 +116,8 @@ def _ending(lattice: _Lattice, alpha: Tensor) -> Tensor:
 
 def _losses(batch: Batch, lattice: _Lattice, alpha: Tensor, from_logits: bool) -> Tensor:
     losses = 0 - _ending(lattice, alpha).logsumexp(1)
-    losses = losses.clamp(min=0) if from_logits else losses
+    if from_logits:  # A label that is the blank makes some paths count twice. Otherwise only rounding goes below 0.
+        losses = losses.where((lattice.classes != batch.blank).sum(1) < batch.target_lengths, losses.clamp(min=0))
     losses = losses.where((lattice.emissions < math.inf).all(2).all(0), math.nan)
     labels = torch.arange(alpha.shape[1], device=alpha.device)[3::2] < lattice.last
     too_short = batch.target_lengths + (labels & ~lattice.skips[:, 3::2]).sum(1) > batch.input_lengths
