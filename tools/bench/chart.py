@@ -16,8 +16,8 @@ def draw(tables: Sequence[Table], caption: str, path: Path) -> None:
     heights = [len(rows) for _, rows in panels]
     figure = Figure(figsize=(8, 0.4 + 0.3 * sum(heights) + 0.7 * len(panels)), layout="constrained")
     grid = figure.add_gridspec(len(panels), height_ratios=heights)
-    for place, (table, rows) in zip(grid, panels, strict=True):
-        axes = figure.add_subplot(place)
+    for index, (table, rows) in enumerate(panels):
+        axes = figure.add_subplot(grid[index])
         bars = axes.barh([row.workload.replace("`", "") for row in rows], [row.ratio for row in rows], color="#2a6f97")
         axes.bar_label(bars, [row.ratio_text for row in rows], padding=3)
         axes.axvline(1, color="#d1495b")

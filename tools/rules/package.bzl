@@ -40,9 +40,13 @@ _wheel = rule(
     },
 )
 
-def sources():
-    """Declares `:sources`, every file from this folder down, for the linters and the repository-wide tests."""
-    below = native.subpackages(include = ["**"], allow_empty = True)
+def sources(ignored = []):
+    """Declares `:sources`, every file from this folder down, for the linters and the repository-wide tests.
+
+    Args:
+      ignored: patterns for the packages below that .bazelignore lists.
+    """
+    below = native.subpackages(include = ["**"], exclude = ignored, allow_empty = True)
     native.filegroup(
         name = "sources",
         srcs = native.glob(["**"], exclude = _JUNK) + ["//{}/{}:sources".format(native.package_name(), p) for p in below],

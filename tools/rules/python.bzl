@@ -9,12 +9,13 @@ SiteInfo = provider("Folders for sys.path: a package's unpacked wheel and its de
 RUNTIME = [Label("@runtime//:root"), Label("@torch//:root")]
 
 # A program runs in the folder that it was called from, and a test in its repository's runfiles.
+# Tests run side by side, where spinning OpenMP threads would starve each other.
 _LAUNCHER = """#!/usr/bin/env bash
 export RUNFILES_DIR=$(cd "${{RUNFILES_DIR:-$0.runfiles}}" && pwd)
 export PYTHONPATH={path} PYTHONDONTWRITEBYTECODE=1
 {exports}
 if [[ -n ${{TEST_TMPDIR:-}} ]]; then
-  export HOME=$TEST_TMPDIR
+  export HOME=$TEST_TMPDIR OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive
   cd "$RUNFILES_DIR/{repository}"
 else
   cd "${{BUILD_WORKING_DIRECTORY:-.}}"
