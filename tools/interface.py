@@ -6,12 +6,15 @@ import inspect
 import pkgutil
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
+
+import torch
 
 import tensorwrench
 
 Parameter = inspect.Parameter
 _STARS: dict[Any, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
+_NOT_PROMISED = (TypeVar, ParamSpec, torch.dtype)  # Which dtypes there are is up to torch.
 
 
 def parameters(function: Any) -> list[str]:
@@ -42,6 +45,7 @@ def lines() -> Iterator[str]:
         module = importlib.import_module(path)
         defined = [name for name, value in vars(module).items() if getattr(value, "__module__", None) == path]
         names = sorted(name for name in getattr(module, "__all__", defined) if not name.startswith("_"))
+        names = [name for name in names if not isinstance(getattr(module, name), _NOT_PROMISED)]
         yield f"{path}: {' '.join(names)}".rstrip()
         for name in names:
             value = getattr(module, name)
