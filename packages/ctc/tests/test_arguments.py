@@ -90,6 +90,13 @@ REJECTED = [
     ({"log_probs": torch.zeros(0, 0, 4)}, RuntimeError, "log_probs tensor must not be empty"),
     ({"log_probs": torch.zeros(6, 2, 3).long()}, NotImplementedError, "not implemented for torch.int64"),
     ({"log_probs": np.zeros((6, 2, 3))}, TypeError, "log_probs must be a tensor"),
+    ({"log_probs": torch.zeros(6, 2, 3).to_sparse()}, RuntimeError, "log_probs must be a dense tensor"),
+    ({"targets": torch.ones(2, 2).long().to_sparse()}, RuntimeError, "targets must be a dense tensor"),
+    (
+        {"input_lengths": torch.tensor([6, 6], device="meta")},
+        RuntimeError,
+        "with values, but they are on cpu, meta and",
+    ),
     ({"blank": -1}, RuntimeError, "blank must be in label range"),
     ({"blank": 3}, RuntimeError, "blank must be in label range"),
     ({"blank": 0.0}, TypeError, "blank must be an integer"),

@@ -92,6 +92,14 @@ def test_an_exported_module_can_be_trained(case, device, strict):
     assert_close(ours(case, device, function=lambda *args, **_: exported(*args)), ours(case, device, from_logits=True))
 
 
+def test_an_export_serves_other_shapes(case, device):
+    free = torch.export.Dim.AUTO
+    shapes = ({0: free, 1: free}, {0: free, 1: free}, {0: free}, {0: free})
+    exported = torch.export.export(CTCLoss(), tuple(case), dynamic_shapes=shapes).module()
+    other = random_case(14, 5, 6, 7).to(device)
+    assert exported(*other) == ctc_loss(*other)
+
+
 def test_a_scripted_module_can_be_saved_and_trained(case, device):
     file = io.BytesIO()
     torch.jit.save(torch.jit.script(CTCLoss(reduction="none", from_logits=True)), file)
@@ -152,6 +160,12 @@ def test_func_grad_with_list_lengths(case, device):
     lengths = case.input_lengths.tolist(), case.target_lengths.tolist()
     gradient = torch.func.grad(lambda x: ctc_loss(x, case.targets, *lengths))(case.scores)
     assert_close(gradient.cpu(), ours(case, device, reduction="mean")[1])
+
+
+def test_func_grad_can_be_compiled(case, device):
+    torch.compiler.reset()
+    compiled = torch.compile(torch.func.grad(ctc_loss), backend="aot_eager")
+    assert_close(compiled(*case).cpu(), ours(case, device, reduction="mean")[1])
 
 
 def test_vmap_gives_per_sample_gradients(case, device):

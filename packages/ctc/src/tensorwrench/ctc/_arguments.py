@@ -45,6 +45,8 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
     rows = log_probs.shape[1]
     if not isinstance(targets, Tensor):
         raise TypeError(f"invalid combination of arguments: targets must be a tensor, not {type(targets).__name__}")
+    if targets.layout is not torch.strided:
+        raise RuntimeError(f"targets must be a dense tensor, not {targets.layout}")
     dimensions = targets.dim()
     if dimensions not in (1, 2):
         raise RuntimeError(
@@ -56,19 +58,22 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
         if targets.is_complex():
             raise RuntimeError(f"targets must hold class indices, not {targets.dtype}")
         targets = targets.detach() if targets.is_floating_point() else targets.long()
-    return Batch(
-        log_probs,
-        targets,
-        as_lengths(input_lengths, "input_lengths", rows),
-        as_lengths(target_lengths, "target_lengths", rows),
-        blank,
-    )
+    input_lengths = as_lengths(input_lengths, "input_lengths", rows)
+    target_lengths = as_lengths(target_lengths, "target_lengths", rows)
+    if (targets.is_meta or input_lengths.is_meta or target_lengths.is_meta) and not log_probs.is_meta:
+        raise RuntimeError(
+            f"log_probs on {log_probs.device} needs targets, input_lengths and target_lengths with values, but they "
+            f"are on {targets.device}, {input_lengths.device} and {target_lengths.device}"
+        )
+    return Batch(log_probs, targets, input_lengths, target_lengths, blank)
 
 
 def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
     """Return `log_probs` as (T, N, C), and `blank` as an int."""
     if not isinstance(log_probs, Tensor):
         raise TypeError(f"invalid combination of arguments: log_probs must be a tensor, not {type(log_probs).__name__}")
+    if log_probs.layout is not torch.strided:
+        raise RuntimeError(f"log_probs must be a dense tensor, not {log_probs.layout}")
     shape = log_probs.shape
     if len(shape) not in (2, 3):
         raise RuntimeError(

@@ -27,6 +27,9 @@ def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -
             if save:
                 return _apply_eager(log_probs, (call, reduction, zero_infinity, from_logits, context))
             return _kernels.forward(call, reduction, zero_infinity, from_logits, None, context)
+    elif torch._C._are_functorch_transforms_active():
+        torch._dynamo.graph_break()  # The compiler cannot trace an operator's derivative under `torch.func`.
+        return _Transformable.apply(*batch, reduction, zero_infinity, from_logits, save)[0]
     return _operators.loss_forward(*batch, reduction, zero_infinity, from_logits, save)[0]
 
 
