@@ -23,8 +23,8 @@ View view(Address address, const Triple& strides, const Geometry& geometry) {
   return {pointer(address), batch, channel, frame};
 }
 
-// The target is contiguous, and lacks the first `skip` frames.
-Problem describe(const Geometry& geometry, Address target, int64_t skip) {
+// The target is contiguous.
+Problem describe(const Geometry& geometry, Address target) {
   const auto& [shape, layout, dtype, heads, taps, padding] = geometry;
   const auto [batch, channels, frames] = canonical(shape, layout);
   Problem p{};
@@ -33,12 +33,10 @@ Problem describe(const Geometry& geometry, Address target, int64_t skip) {
   p.frames = frames;
   p.heads = heads;
   p.taps = taps;
-  p.padding = padding - skip;
-  p.target_frames = frames - skip;
-  p.frames_inner = layout == kBCT && p.target_frames > 1;
+  p.padding = padding;
+  p.frames_inner = layout == kBCT && frames > 1;
   p.dtype = static_cast<DType>(dtype);
-  p.target = {pointer(target), layout == kTBC ? channels : channels * p.target_frames,
-              layout == kBCT ? p.target_frames : 1,
+  p.target = {pointer(target), layout == kTBC ? channels : channels * frames, layout == kBCT ? frames : 1,
               layout == kBCT   ? 1
               : layout == kBTC ? channels
                                : channels * batch};
@@ -56,8 +54,8 @@ void run(const Problem& problem, const Context& context) {
 }
 
 void forward(const Geometry& geometry, Address x, const Triple& x_strides, Address weight, int weight_dtype,
-             Address bias, int bias_dtype, Address lengths, Address y, int64_t skip, const ContextTuple& context) {
-  Problem p = describe(geometry, y, skip);
+             Address bias, int bias_dtype, Address lengths, Address y, const ContextTuple& context) {
+  Problem p = describe(geometry, y);
   p.source = view(x, x_strides, geometry);
   p.weight = parameter(weight, weight_dtype);
   p.bias = parameter(bias, bias_dtype);
@@ -67,7 +65,7 @@ void forward(const Geometry& geometry, Address x, const Triple& x_strides, Addre
 
 // dy is filtered with the taps reversed.
 Problem describe_backward(const Geometry& geometry, Address dx) {
-  Problem p = describe(geometry, dx, 0);
+  Problem p = describe(geometry, dx);
   p.reversed = true;
   p.padding = p.taps - 1 - p.padding;
   return p;
@@ -95,6 +93,25 @@ size_t workspace_bytes(const Geometry& geometry, const ContextTuple& tuple) {
   return size(describe_backward(geometry, 0), context);
 }
 
+void step(const Triple& shape, int dtype, int64_t heads, int64_t taps, Address history, Address x, Address weight,
+          int weight_dtype, Address bias, int bias_dtype, Address next_history, Address y, const ContextTuple& tuple) {
+  Step s{};
+  std::tie(s.frames, s.batch, s.channels) = shape;
+  s.heads = heads;
+  s.taps = taps;
+  s.dtype = static_cast<DType>(dtype);
+  s.history = pointer(history);
+  s.x = pointer(x);
+  s.next_history = pointer(next_history);
+  s.y = pointer(y);
+  s.weight = parameter(weight, weight_dtype);
+  s.bias = parameter(bias, bias_dtype);
+  const Context context = to_context(tuple);
+  if (context.backend == Backend::kCuda) return cuda::step(s, context);
+  const pybind11::gil_scoped_release unlocked;
+  (context.backend == Backend::kAvx2 ? avx2::step : portable::step)(s, context);
+}
+
 }  // namespace
 }  // namespace tw
 
@@ -102,5 +119,6 @@ PYBIND11_MODULE(TW_MODULE, module) {
   tw::define_probes(module);
   module.def("forward", &tw::forward);
   module.def("backward", &tw::backward);
+  module.def("step", &tw::step);
   module.def("workspace_bytes", &tw::workspace_bytes);
 }

@@ -1,4 +1,4 @@
-// The one computation that every kernel performs.
+// What the kernels compute.
 //
 // With s = source, zero outside its row's frames:
 //   target[t]   = bias + sum over k of tap[k] * s[t + k - padding]
@@ -33,9 +33,8 @@ struct Parameter {
 
 struct Problem {
   int64_t batch, channels, frames, heads, taps, padding;
-  int64_t target_frames;  // Fewer than `frames` when decoding, which has no lengths and no gradient.
-  bool reversed;          // Whether tap[k] is weight[taps - 1 - k], and likewise the gradient.
-  bool frames_inner;      // Whether the target's neighbours in memory are frames rather than channels.
+  bool reversed;      // Whether tap[k] is weight[taps - 1 - k], and likewise the gradient.
+  bool frames_inner;  // Whether the target's neighbours in memory are frames rather than channels.
   DType dtype;
   View source, target, companion;
   Parameter weight, bias, gradient;
@@ -56,11 +55,35 @@ struct Problem {
   }
 };
 
-// Each backend has the same two functions. The problem is never empty, and only a gradient needs a workspace.
+// A few frames of causal decoding. Every tensor is contiguous, in the order frame, batch row, channel. The window is
+// the taps - 1 frames of `history` and then those of x, and its last taps - 1 frames become `next_history`.
+struct Step {
+  int64_t frames, batch, channels, heads, taps;
+  DType dtype;
+  void *history, *x, *next_history, *y;
+  Parameter weight, bias;
+
+  TW_HOST_DEVICE int64_t frame_size() const { return batch * channels; }
+
+  template <typename T>
+  TW_HOST_DEVICE const T* window(int64_t frame) const {
+    const bool old = frame < taps - 1;
+    return static_cast<T*>(old ? history : x) + (old ? frame : frame - (taps - 1)) * frame_size();
+  }
+
+  // Where to keep the frame that tap k of output t meets, or null.
+  template <typename T>
+  TW_HOST_DEVICE T* kept(int64_t t, int64_t k) const {
+    return t == frames - 1 && k > 0 ? static_cast<T*>(next_history) + (k - 1) * frame_size() : nullptr;
+  }
+};
+
+// Each backend has the same functions. The problem is never empty, and only a gradient needs a workspace.
 #define TW_DECLARE_BACKEND(name)                                          \
   namespace name {                                                        \
   size_t workspace_bytes(const Problem& problem, const Context& context); \
   void run(const Problem& problem, const Context& context);               \
+  void step(const Step& step, const Context& context);                    \
   }
 TW_DECLARE_BACKEND(portable)
 TW_DECLARE_BACKEND(avx2)

@@ -10,6 +10,30 @@ HALVES = [torch.float16, torch.bfloat16]
 DTYPES = [torch.float32, torch.float64, *HALVES]
 
 
+def _misaligned(x):
+    return x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
+
+
+def _framed(x):
+    """An aligned slice with NaNs all around it."""
+    larger = x.new_full([size + 8 for size in x.shape], torch.nan)
+    return larger[1:-7, 1:-7, :-8].copy_(x)
+
+
+VIEWS = {
+    "misaligned": _misaligned,
+    "framed": _framed,
+    "cropped": lambda x: F.pad(x, (0, 3), value=torch.nan)[..., :-3],
+    "stepped": lambda x: torch.stack((x, x * torch.nan), dim=-1)[..., 0],
+    "transposed": lambda x: x.transpose(0, 2).contiguous().transpose(0, 2),
+    "swapped": lambda x: x.mT.contiguous().mT,
+    "one value": lambda x: x[:1, :1, :1].expand(x.shape),
+    "expanded first": lambda x: x[:1].expand(x.shape),
+    "expanded middle": lambda x: x[:, :1].expand(x.shape),
+    "expanded last": lambda x: x[:, :, :1].expand(x.shape),
+}
+
+
 def from_bct(tensor, layout):
     return tensor.permute(["BCT".index(axis) for axis in layout])
 

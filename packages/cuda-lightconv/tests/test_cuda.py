@@ -51,6 +51,13 @@ def test_a_block_walks_several_tiles_and_rows(cuda_kernels, layout, dtype):
     check(cuda_kernels, (5, 32, 264), 2, 7, 5, layout, dtype, lengths=[264, 3, 0, 131, 256], bias=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("batch", [23, 37])
+def test_long_and_short_groups_cover_every_row(cuda_kernels, batch, dtype):
+    pretend(cuda_kernels)
+    check(cuda_kernels, (batch, 16, 8), 1, 3, 1, "TBC", dtype)
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 @pytest.mark.parametrize("layout", ["BTC", "TBC"])
 def test_heads_that_straddle_tiles(cuda_kernels, layout, dtype):
@@ -122,12 +129,17 @@ def test_a_full_gpu_is_right_and_repeats_bit_for_bit(layout, dtype, taps):
 @needs_gpu
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_more_than_two_billion_elements(layout):
-    if torch.cuda.mem_get_info()[0] < 12e9:
+    torch.cuda.empty_cache()
+    if torch.cuda.mem_get_info()[0] < 16e9:
         pytest.skip("needs more GPU memory")
     row = random_input((1, 1024, 1024), layout, torch.float16, "cuda")
-    weight, axis = torch.randn(16, 7).to(row), layout.index("B")
-    y = lightconv(row.repeat_interleave(2100, axis), weight, 3, layout=layout)
-    assert torch.equal(y.narrow(axis, 2099, 1), lightconv(row, weight, 3, layout=layout))
+    weight, axis = torch.randn(16, 7, device="cuda"), layout.index("B")
+    x = row.repeat([2100 if i == axis else 1 for i in range(3)])
+    y, dx, dw = results(lightconv, x, weight, None, x, 3, layout, None)
+    expected = results(lightconv, row, weight, None, row, 3, layout, None)
+    assert torch.equal(y.narrow(axis, 2099, 1), expected[0])
+    assert torch.equal(dx.narrow(axis, 2099, 1), expected[1])
+    assert (dw / 2100 - expected[2]).norm() < 1e-5 * expected[2].norm()
 
 
 def _training_step(lengths_device="cuda"):
@@ -179,3 +191,25 @@ def test_a_cuda_graph_replays_on_new_data():
     x.detach().normal_()
     graph.replay()
     assert all(map(torch.equal, got, step()))
+
+
+@needs_gpu
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
+def test_a_cuda_graph_refuses_lengths_on_the_cpu():
+    _, step = _training_step("cpu")
+    step()
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(ValueError, match="while a CUDA graph is captured"):
+        step()
+
+
+@needs_gpu
+def test_lengths_on_a_gpu_are_clamped():
+    x, weight = torch.randn(2, 16, 40, device="cuda"), torch.randn(1, 3, device="cuda")
+    outputs = [lightconv(x, weight, 1, lengths=torch.tensor(n, device="cuda")) for n in ([-3, 99], [0, 40])]
+    assert torch.equal(*outputs)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_a_gpu_that_is_not_the_current_one():
+    check(torch.device("cuda", 1), (2, 32, 200), 2, 7, dtype=torch.float16, lengths=[200, 9], bias=True)
+    assert torch.cuda.current_device() == 0

@@ -7,7 +7,7 @@ import torch
 
 from tensorwrench.lightconv import LightConv1d, LightconvLayer, LightweightConv, LightweightConv1dTBC
 
-from .helpers import definition
+from .helpers import DTYPES, VIEWS, definition
 
 MAKERS = [LightconvLayer, LightweightConv1dTBC, LightweightConv]
 
@@ -20,7 +20,7 @@ def make(maker=LightconvLayer, taps=4, **settings):
 
 def expected(layer, x, padding_l, lengths=None):
     taps = layer.weight.flatten(1).double().softmax(1)
-    return definition(x.cpu().double(), taps.cpu(), padding_l, "TBC", lengths, layer.bias.cpu()).to(x)
+    return definition(x.cpu().double(), taps.cpu(), padding_l, "TBC", lengths, layer.bias.cpu().double()).to(x)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,19 @@ def test_decoding_in_any_chunks_equals_the_causal_result(anywhere, taps, dtype):
     torch.testing.assert_close(torch.cat(chunks), expected(layer, x, taps - 1))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("channels", "heads", "batch"), [(48, 3, 45), (18, 3, 2), (5, 5, 1), (4, 1, 0)])
+@torch.no_grad()
+def test_steps_on_any_heads_and_views(native, channels, heads, batch, dtype):
+    layer, state = LightconvLayer(channels, 6, None, True, heads, bias=True).to(native, dtype), {}
+    torch.nn.init.normal_(layer.bias)
+    x = torch.randn(11, batch, channels).to(native, dtype)
+    views = [torch.clone, VIEWS["misaligned"], VIEWS["transposed"], VIEWS["stepped"], torch.clone]
+    y = torch.cat([layer(view(chunk), state) for view, chunk in zip(views, x.split([1, 4, 2, 3, 1]), strict=True)])
+    torch.testing.assert_close(y, expected(layer, x, 5) if batch else x)
+    assert torch.equal(*state.values(), x[-5:])
+
+
 def test_gradients_flow_through_the_state():
     layer, state, x = make(), {}, torch.randn(9, 2, 32, requires_grad=True)
     outputs = [torch.cat([layer(chunk, state) for chunk in x.split([1, 6, 2])]), layer(x)]
@@ -110,8 +123,9 @@ def test_a_copied_state_decodes_independently():
     torch.testing.assert_close(layer(x[5:], state), layer(x)[5:])
 
 
-def test_reordering_follows_the_beams(device):
-    layer, state, order = make().to(device), {}, torch.tensor([2, 2, 0, 1])
+@pytest.mark.parametrize("grad", [False, True])
+def test_reordering_follows_the_beams(device, grad):
+    layer, state, order = make().to(device).requires_grad_(grad), {}, torch.tensor([2, 2, 0, 1])
     x = torch.randn(8, 3, 32, device=device)
     layer.reorder_incremental_state(state, order)
     layer(x[:5], state)
@@ -127,9 +141,10 @@ def test_copies_of_a_layer_keep_separate_histories(clone):
     torch.testing.assert_close(y, second(first(x)))
 
 
-def test_decoding_under_autocast():
-    layer, state, x = make(), {}, torch.randn(6, 2, 32)
-    with torch.autocast("cpu", torch.bfloat16):
+@pytest.mark.parametrize("grad", [False, True])
+def test_decoding_under_autocast(device, grad):
+    layer, state, x = make().to(device).requires_grad_(grad), {}, torch.randn(6, 2, 32, device=device)
+    with torch.autocast(device.type, torch.bfloat16):
         torch.testing.assert_close(torch.cat([layer(frame, state) for frame in x.split(1)]), layer(x))
 
 
@@ -143,7 +158,7 @@ def test_decoding_compiles():
 def test_a_state_for_another_batch_is_refused():
     layer, state = make(), {}
     layer(torch.ones(1, 2, 32), state)
-    with pytest.raises(ValueError, match=r"holds 2 rows .* x has 3"):
+    with pytest.raises(ValueError, match=r"holds .* \(3, 2, 32\) .* needs .* \(3, 3, 32\)"):
         layer(torch.ones(1, 3, 32), state)
 
 

@@ -1,5 +1,7 @@
 """What every backend must compute."""
 
+import ctypes
+import itertools
 import mmap
 
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 
 from tensorwrench.lightconv import lightconv
 
-from .helpers import DTYPES, HALVES, LAYOUTS, check, compare, definition, from_bct, random_input, results, to_bct
+from .helpers import DTYPES, HALVES, LAYOUTS, VIEWS, check, compare, definition, from_bct, random_input, results, to_bct
 
 
 @pytest.mark.parametrize(
@@ -54,30 +56,6 @@ def test_empty_input_has_zero_parameter_gradients(anywhere, shape, layout):
     assert torch.equal(db, torch.zeros_like(bias))
 
 
-def _misaligned(x):
-    return x.new_empty(x.numel() + 1)[1:].view(x.shape).copy_(x)
-
-
-def _framed(x):
-    """An aligned slice with NaNs all around it."""
-    larger = x.new_full([size + 8 for size in x.shape], torch.nan)
-    return larger[1:-7, 1:-7, :-8].copy_(x)
-
-
-VIEWS = {
-    "misaligned": _misaligned,
-    "framed": _framed,
-    "cropped": lambda x: torch.nn.functional.pad(x, (0, 3), value=torch.nan)[..., :-3],
-    "stepped": lambda x: torch.stack((x, x * torch.nan), dim=-1)[..., 0],
-    "transposed": lambda x: x.transpose(0, 2).contiguous().transpose(0, 2),
-    "swapped": lambda x: x.mT.contiguous().mT,
-    "one value": lambda x: x[:1, :1, :1].expand(x.shape),
-    "expanded first": lambda x: x[:1].expand(x.shape),
-    "expanded middle": lambda x: x[:, :1].expand(x.shape),
-    "expanded last": lambda x: x[:, :, :1].expand(x.shape),
-}
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("view", VIEWS)
@@ -110,7 +88,7 @@ def test_float32_taps_may_lie_outside_float16s_range(native, scale):
 @pytest.mark.parametrize("dtype", [torch.float32, *HALVES])
 @pytest.mark.parametrize("layout", ["BCT", "TBC"])
 def test_a_non_finite_input_reaches_only_its_own_window(native, layout, dtype, value):
-    x = random_input((1, 32, 40), layout, dtype, native)
+    x = random_input((1, 32, 70), layout, dtype, native)
     to_bct(x, layout)[0, 3, 20] = value
     weight, bias = torch.randn(2, 3, device=native), torch.randn(32, device=native)
     ours = results(lightconv, x, weight, bias, x, 2, layout, None)
@@ -120,7 +98,7 @@ def test_a_non_finite_input_reaches_only_its_own_window(native, layout, dtype, v
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("frames", [2, 40])
+@pytest.mark.parametrize("frames", [2, 40, 75])
 @pytest.mark.parametrize("wanted", [0, 1])
 def test_one_gradient_alone_equals_that_of_both(native, wanted, frames, dtype):
     inputs = [torch.randn(2, 32, frames).to(native, dtype), torch.randn(2, 5).to(native, dtype)]
@@ -133,7 +111,7 @@ def test_one_gradient_alone_equals_that_of_both(native, wanted, frames, dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-@pytest.mark.parametrize("frames", [3, 16])
+@pytest.mark.parametrize("frames", [3, 64])
 @pytest.mark.parametrize("layout", ["BCT", "BTC"])
 @pytest.mark.parametrize("axis", "BCT")
 def test_offsets_beyond_32_bits(native, axis, layout, frames, dtype):
@@ -163,6 +141,45 @@ def test_many_tiles_on_the_cpu(cpu_kernels, layout, dtype):
 )
 def test_wide_long_and_short_inputs_on_the_cpu(cpu_kernels, layout, shape, heads, taps):
     check(cpu_kernels, shape, heads, taps, taps - 1, layout, bias=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("taps", range(1, 10))
+def test_short_filters_over_long_rows_on_the_cpu(cpu_kernels, taps, dtype):
+    for padding_l, frames in zip(range(taps), itertools.cycle([520, 67, 515, 64, 1024])):
+        lengths = [frames, 0, 1, frames - 1, frames - 9, min(frames, 512), min(frames, 513), 8]
+        check(cpu_kernels, (8, 10, frames), 2, taps, padding_l, "BCT", dtype, lengths=lengths, bias=True)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_long_rows_with_any_strides_on_the_cpu(cpu_kernels, view):
+    x, dy, weight = torch.randn(2, 4, 600), torch.randn(2, 4, 600), torch.randn(2, 8)
+    compare(VIEWS[view](x), weight, 7, dy=dy)
+    compare(x, weight, 7, lengths=torch.tensor([600, 77]), dy=VIEWS[view](dy))
+
+
+@pytest.mark.parametrize("frames", [5, 67, 1024])
+@pytest.mark.parametrize("padding_l", [0, 7])
+def test_the_cpu_reads_nothing_outside_x(cpu_kernels, padding_l, frames):
+    memory = torch.frombuffer(mmap.mmap(-1, 3 * 16384), dtype=torch.float32)
+    for guard in (memory, memory[8192:]):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.data_ptr()), ctypes.c_size_t(16384), 0) == 0
+    for start in (4096, 8192 - 2 * frames):
+        x = memory[start : start + 2 * frames].view(1, 2, frames).normal_()
+        compare(x, torch.randn(1, 8), padding_l, dy=x)
+
+
+@pytest.mark.parametrize("frames", [520, 521])
+def test_large_results_in_fresh_and_in_used_memory(cpu_kernels, frames, monkeypatch):
+    """Used memory is written past the cache."""
+    x, weight, lengths = torch.randn(4, 1024, frames), torch.randn(16, 3), torch.tensor([frames, 0, 77, 512])
+    expected = definition(x, weight, 1, lengths=lengths)
+    y = torch.frombuffer(mmap.mmap(-1, x.nbytes, mmap.MAP_PRIVATE), dtype=x.dtype).view(x.shape)
+    monkeypatch.setattr(torch, "empty_like", lambda _: y)
+    for _ in range(2):
+        assert lightconv(x, weight, 1, lengths=lengths) is y
+        assert (y - expected).abs().max() < 1e-5
+        y.fill_(torch.nan)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

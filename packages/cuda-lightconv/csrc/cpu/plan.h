@@ -1,4 +1,4 @@
-// How the CPU kernel cuts its work. It depends on the shape alone, so the thread count never changes a sum's order.
+// How worker.h cuts its work. It depends on the shape alone, so the thread count never changes a sum's order.
 #pragma once
 
 #include <algorithm>
@@ -23,15 +23,14 @@ struct Plan {
   explicit Plan(const Problem& p) {
     // Segments are long where frames are contiguous. Otherwise they are short and blocks are wide, so that memory is
     // still read in long runs.
-    span = even_share(p.target_frames,
-                      p.frames_inner ? std::max<int64_t>(512, 4 * p.taps) : std::max<int64_t>(16, 2 * (p.taps + 1)),
-                      kSums);
-    const int64_t depth = std::min(span, p.target_frames) + std::min(p.taps, p.frames);
+    span = even_share(
+        p.frames, p.frames_inner ? std::max<int64_t>(512, 4 * p.taps) : std::max<int64_t>(16, 2 * (p.taps + 1)), kSums);
+    const int64_t depth = std::min(span, p.frames) + std::min(p.taps, p.frames);
     const int64_t multiple = p.frames_inner ? 8 : 16;
     strip = std::clamp<int64_t>(2048 / depth / multiple * multiple, multiple, 128);
     width = even_share(p.channels, p.frames_inner ? strip : 1024, multiple);
     blocks = ceil_div(p.channels, width);
-    row_segments = ceil_div(p.target_frames, span);
+    row_segments = ceil_div(p.frames, span);
     segments = p.batch * row_segments;
     // Enough frames to repay setting up the taps, in at least 16 items where that allows.
     group = std::clamp(segments * blocks / 16, ceil_div<int64_t>(128, span), ceil_div<int64_t>(4096, span));

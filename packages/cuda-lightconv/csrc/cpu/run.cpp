@@ -1,27 +1,18 @@
-// Shares a call out among threads, and runs the second pass of the weight gradient.
-#include <sys/mman.h>
-
+// Picks a kernel, shares the call out among threads, and runs the second pass of the weight gradient.
 #include <vector>
 
 #include "common/cpu/parallel.h"
+#include "cpu/rows.h"
 #include "cpu/worker.h"
 
 namespace tw::TW_ISA {
 namespace {
 
-// A large result is often fresh from the system, and 4 KiB page faults would then take longer than the kernel.
-void advise_huge_pages(const Problem& p, int64_t element_bytes) {
-  constexpr uintptr_t kHuge = 1 << 21;
-  const uintptr_t address = reinterpret_cast<uintptr_t>(p.target.data), first = ceil_div(address, kHuge);
-  const uintptr_t last = (address + p.batch * p.channels * p.target_frames * element_bytes) / kHuge;
-  if (address && last > first + 1)
-    madvise(reinterpret_cast<void*>(first * kHuge), (last - first) * kHuge, MADV_HUGEPAGE);
-}
-
 // Adds the items' partial sums in a fixed order.
-template <typename T>
+template <typename T, typename Plan>
 void reduce_partials(const Problem& p, const Plan& plan) {
   using S = Accumulator<T>;
+  if (!p.gradient.data) return;
   std::vector<double> totals(p.heads * p.taps);
   for (int64_t item = 0; item < plan.items(); ++item) {
     const double* partials = static_cast<double*>(p.workspace) + item * plan.block_heads * p.taps;
@@ -41,28 +32,39 @@ void reduce_partials(const Problem& p, const Plan& plan) {
   }
 }
 
+template <typename T>
+void run_as(const Problem& p, const Context& context) {
+  const int64_t elements = p.batch * p.channels * p.frames;
+  [[maybe_unused]] const bool streams = prepare_result(p.target.data, elements * sizeof(T));
+  if constexpr (std::is_floating_point_v<T>) {
+    if (RowPlan::suits(p)) {
+      const RowPlan plan(p);
+      const auto kernel = row_kernel<T>(p.taps);
+      parallel_for(plan.items(), worthwhile_threads(context, plan.items(), elements),
+                   [&](int64_t item, int) { kernel(p, plan, streams, item); });
+      return reduce_partials<T>(p, plan);
+    }
+  }
+  const Plan plan(p);
+  const int threads = worthwhile_threads(context, plan.items(), elements);
+  std::vector<Worker<T>> workers;
+  workers.reserve(threads);
+  for (int i = 0; i < threads; ++i) workers.emplace_back(p, plan);
+  parallel_for(plan.items(), threads, [&](int64_t item, int worker) { workers[worker].run(item); });
+  reduce_partials<T>(p, plan);
+}
+
 }  // namespace
 
-size_t workspace_bytes(const Problem& problem, const Context&) {
-  const Plan plan(problem);
-  return plan.items() * plan.block_heads * problem.taps * sizeof(double);
+// Strides are not known yet, so this is enough for either kernel.
+size_t workspace_bytes(const Problem& p, const Context&) {
+  const Plan plan(p);
+  const int64_t rows = RowPlan::suits_shape(p) ? RowPlan(p).items() : 0;
+  return std::max(rows, plan.items() * plan.block_heads) * p.taps * sizeof(double);
 }
 
 void run(const Problem& p, const Context& context) {
-  const Plan plan(p);
-  const int64_t items = plan.items();
-  // Waking a thread costs about as much as this many elements.
-  const int64_t worthwhile = 1 + p.batch * p.channels * p.frames / 32768;
-  const int threads = static_cast<int>(std::min<int64_t>({context.threads, items, worthwhile}));
-  switch_dtype(p.dtype, [&](auto tag) {
-    using T = decltype(tag);
-    advise_huge_pages(p, sizeof(T));
-    std::vector<Worker<T>> workers;
-    workers.reserve(threads);
-    for (int i = 0; i < threads; ++i) workers.emplace_back(p, plan);
-    parallel_for(items, threads, [&](int64_t item, int worker) { workers[worker].run(item); });
-    if (p.gradient.data) reduce_partials<T>(p, plan);
-  });
+  switch_dtype(p.dtype, [&](auto tag) { run_as<decltype(tag)>(p, context); });
 }
 
 }  // namespace tw::TW_ISA

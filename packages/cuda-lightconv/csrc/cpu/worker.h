@@ -1,8 +1,9 @@
-// The CPU kernel. For each tile: pack it, add to the weight gradient, filter it in place, unpack it.
+// The general CPU kernel. For each tile: pack it, add to the weight gradient, filter it in place, unpack it.
 #pragma once
 
 #include <memory>
 
+#include "cpu/call.h"
 #include "cpu/plan.h"
 
 namespace tw::TW_ISA {
@@ -71,10 +72,6 @@ class alignas(64) Worker {
     int64_t start, low;
   };
 
-  static S read(Parameter parameter, int64_t index) {
-    return parameter.wide ? static_cast<S*>(parameter.data)[index] : widen(static_cast<T*>(parameter.data)[index]);
-  }
-
   // Gives each lane its head's taps and its channel's bias.
   void enter_block(int64_t channel) {
     const int64_t per_head = p_.head_channels(), end = std::min(channel + plan_.width, p_.channels);
@@ -86,23 +83,24 @@ class alignas(64) Worker {
       V* taps = taps_ + slot * tap_pitch_;
       const int64_t first = channel + (slot * kWidth << sharing_);
       int64_t head = first / per_head;
-      for (int64_t k = 0; k < p_.taps; ++k) taps[k] = broadcast(read(p_.weight, p_.tap_index(head, k)));
+      for (int64_t k = 0; k < p_.taps; ++k) taps[k] = broadcast(read<T>(p_.weight, p_.tap_index(head, k)));
       while (++head * per_head < std::min(first + kWidth, end)) {
         V lanes{};
         for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
         const auto later = lanes >= static_cast<S>(head * per_head - first);
         for (int64_t k = 0; k < p_.taps; ++k)
-          taps[k] = later ? broadcast(read(p_.weight, p_.tap_index(head, k))) : taps[k];
+          taps[k] = later ? broadcast(read<T>(p_.weight, p_.tap_index(head, k))) : taps[k];
       }
     }
     std::fill_n(bias_, plan_.width / kWidth, V{});
-    for (int64_t c = 0; p_.bias.data && c < channels_; ++c) reinterpret_cast<S*>(bias_)[c] = read(p_.bias, channel + c);
+    for (int64_t c = 0; p_.bias.data && c < channels_; ++c)
+      reinterpret_cast<S*>(bias_)[c] = read<T>(p_.bias, channel + c);
   }
 
   Segment locate(int64_t segment, int64_t channel) const {
     const int64_t b = segment / plan_.row_segments, start = segment % plan_.row_segments * plan_.span;
     const int64_t channels = std::min(plan_.width, p_.channels - channel), length = p_.length(b);
-    const int64_t frames = std::min(plan_.span, p_.target_frames - start);
+    const int64_t frames = std::min(plan_.span, p_.frames - start);
     const int64_t live = std::clamp<int64_t>(length - start, 0, frames), origin = start - p_.padding;
     const int64_t low = std::max<int64_t>(-origin, 0);
     const int64_t high = live ? std::min(length - origin, live + p_.taps - 1) : low;

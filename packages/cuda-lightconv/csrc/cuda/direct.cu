@@ -11,8 +11,8 @@ template <typename T, int Count>
 __global__ void __launch_bounds__(kThreads) filter_kernel(const Problem p) {
   using S = Accumulator<T>;
   constexpr int kInFlight = 4;
-  const int64_t packs = p.channels / Count, inner = p.frames_inner ? p.target_frames : packs;
-  const int64_t outer = p.frames_inner ? packs : p.target_frames;
+  const int64_t packs = p.channels / Count, inner = p.frames_inner ? p.frames : packs;
+  const int64_t outer = p.frames_inner ? packs : p.frames;
   const int64_t index = int64_t{blockIdx.x} * kThreads + threadIdx.x, line = index / inner, b = line / outer;
   if (b >= p.batch) return;
   const int64_t c = Count * (p.frames_inner ? line - b * outer : index - line * inner);
@@ -84,12 +84,12 @@ void run(const Problem& p, const Context& context) {
     using T = decltype(tag);
     if (p.target.data) {
       constexpr int kWide = 16 / sizeof(T);
-      const auto fits = [&](View view, int64_t frames) {
-        if (frames == 1) view.frame = 0;
+      const auto fits = [&](View view) {
+        if (p.frames == 1) view.frame = 0;
         return is_aligned(view, false, sizeof(T));
       };
-      const bool wide = p.head_channels() % kWide == 0 && fits(p.source, p.frames) && fits(p.target, p.target_frames);
-      const int64_t threads = p.batch * p.target_frames * p.channels / (wide ? kWide : 1);
+      const bool wide = p.head_channels() % kWide == 0 && fits(p.source) && fits(p.target);
+      const int64_t threads = p.batch * p.frames * p.channels / (wide ? kWide : 1);
       const unsigned grid = grid_of(ceil_div<int64_t>(threads, kThreads));
       launch(wide ? filter_kernel<T, kWide> : filter_kernel<T, 1>, grid, kThreads, 0, context, p);
     }

@@ -16,24 +16,33 @@ struct Partials {
   int64_t groups, unit;
 };
 
-// A segment is up to `span` frames of one batch row. A block takes `width` channels of `group` segments in turn.
+// A segment is up to `span` frames of one batch row. A block takes `width` channels of a group's segments in turn.
 // Neighbouring blocks take neighbouring channels, so that together they read whole rows of memory.
 struct Schedule {
-  int width, span, group;
-  int64_t channel_blocks, row_segments, segments;
+  int width, span, long_group, short_group;
+  int64_t channel_blocks, row_segments, segments, long_groups;
 
   Schedule(const Problem& p, int width, int span, bool gradient, const DeviceInfo& device)
       : width(width),
         span(span),
         channel_blocks(ceil_div<int64_t>(p.channels, width)),
-        row_segments(ceil_div<int64_t>(p.target_frames, span)),
+        row_segments(ceil_div<int64_t>(p.frames, span)),
         segments(p.batch * row_segments) {
     // Several waves of short blocks let the hardware even out rows of different lengths.
     const int64_t share = segments * channel_blocks / (4 * device.multiprocessors);
-    group = static_cast<int>(std::clamp<int64_t>(share, 1, gradient ? 8 : 4));
+    long_group = static_cast<int>(std::clamp<int64_t>(share, 1, gradient ? 8 : 4));
+    // The last groups are shorter still, so that the card does not end up waiting for a few long blocks.
+    short_group = ceil_div(long_group, 4);
+    long_groups =
+        std::max<int64_t>(segments / long_group - ceil_div<int64_t>(device.multiprocessors, channel_blocks), 0);
   }
 
-  int64_t groups() const { return ceil_div<int64_t>(segments, group); }
+  int64_t groups() const { return long_groups + ceil_div<int64_t>(segments - long_groups * long_group, short_group); }
+
+  // A group's first segment, which is also the end of the group before.
+  __device__ __forceinline__ int64_t first(int64_t group) const {
+    return min(group * short_group + min(group, long_groups) * (long_group - short_group), segments);
+  }
 };
 
 struct Segment {
@@ -48,7 +57,7 @@ __device__ __forceinline__ Segment locate(const Problem& p, const Schedule& sche
   s.row = index / schedule.row_segments;
   s.start = (index - s.row * schedule.row_segments) * schedule.span;
   const int64_t length = p.length(s.row);
-  s.frames = static_cast<int>(min(p.target_frames - s.start, int64_t{schedule.span}));
+  s.frames = static_cast<int>(min(p.frames - s.start, int64_t{schedule.span}));
   s.live = static_cast<int>(max(int64_t{0}, min(length - s.start, int64_t{s.frames})));
   s.end = min(length, s.start + s.live + p.taps - 1 - p.padding);
   return s;
@@ -92,7 +101,7 @@ std::optional<Partials> plan(const Problem& problem, bool gradient, const Device
 void run(const Problem& problem, const Context& context);
 }  // namespace sliding
 
-// No tiles: for decoding steps, and whatever the others cannot serve.
+// No tiles: for a few frames, and whatever the others cannot serve.
 namespace direct {
 Partials plan(const Problem& problem);
 void run(const Problem& problem, const Context& context);

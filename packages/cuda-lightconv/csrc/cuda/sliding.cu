@@ -79,8 +79,8 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 3)
   }
   for (int i = threadIdx.x; i < shape.jobs * kSums * kTotalPitch; i += kThreads) totals[i] = 0;
 
-  const int64_t last = min((group + 1) * schedule.group, schedule.segments);
-  for (int64_t index = group * schedule.group; index < last; ++index) {
+  const int64_t last = schedule.first(group + 1);
+  for (int64_t index = schedule.first(group); index < last; ++index) {
     const Segment s = locate(p, schedule, index);
     const auto tile = [&](const View& view, int64_t first, int count, int64_t end, T* shared, int pitch) {
       return make_tile(p, view, s.row, channel, kWidth, first, count, end, shared, pitch, 1);

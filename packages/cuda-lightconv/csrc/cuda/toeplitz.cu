@@ -20,9 +20,9 @@ struct Shape {
   Access source, companion, target;
 
   explicit Shape(const Problem& p) {
-    blocks = p.target_frames > 32 * kShort ? kLong : kShort;
+    blocks = p.frames > 32 * kShort ? kLong : kShort;
     // Tiles are long on the contiguous axis, unless that leaves over a quarter more warps idle.
-    const int64_t strips = ceil_div<int64_t>(p.target_frames, 16 * blocks);
+    const int64_t strips = ceil_div<int64_t>(p.frames, 16 * blocks);
     frame_warps = p.frames_inner ? kWarps : 1;
     while (4 * round_up<int64_t>(strips, frame_warps) > 5 * strips) frame_warps /= 2;
     width = 16 * kWarps / frame_warps;
@@ -130,8 +130,8 @@ __global__ void __launch_bounds__(kThreads, 3) kernel(const Problem p, const Sch
   };
 
   float scale = 1, bias[4] = {};
-  const int64_t first = group * schedule.group;
-  const int count = static_cast<int>(min(schedule.segments - first, int64_t{schedule.group}));
+  const int64_t first = schedule.first(group);
+  const int count = static_cast<int>(schedule.first(group + 1) - first);
   Segment next{};
   // Round i fetches segment i and works on the one before. Round 0 sets up instead, while its loads are in flight.
 #pragma unroll 1

@@ -12,12 +12,13 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 }
 
 // Starts copying `Bytes` (4, 8 or 16) from global to shared memory, both aligned to that size.
-// Only the first `source_bytes` are read; the rest become zero.
+// Only the first `source_bytes` are read; the rest become zero. A copy of 16 bytes also asks the L2 cache for the
+// 256 around it, so that DRAM sees long reads even where neighbouring blocks share them.
 template <int Bytes>
 __device__ __forceinline__ void copy_async(void* shared, const void* global, int source_bytes = Bytes) {
   const size_t source = __cvta_generic_to_global(global);
   if constexpr (Bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(source),
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(source),
                  "r"(source_bytes)
                  : "memory");
   } else {

@@ -68,24 +68,27 @@ class _TBCLayer(BaseLayer):
         x, taps, bias = autocast(x, taps, self.bias)
         padding_l = self.kernel_size - 1
         check_arguments(x, taps, bias, None, padding_l, "TBC")
+        if padding_l == 0:
+            return _ops.forward(x, taps, bias, None, 0, "TBC")
+        frames, batch, channels = x.shape
         history = state.get(self._state_key)
         if history is None:
-            window, skip = x.clone(memory_format=torch.contiguous_format), 0  # The caller may reuse x's memory.
-        elif history.shape[1] != x.shape[1] or history.dtype != x.dtype or history.device != x.device:
+            history = x.new_zeros(padding_l, batch, channels)
+        elif history.shape != (padding_l, batch, channels) or history.dtype != x.dtype or history.device != x.device:
             raise ValueError(
-                f"incremental_state holds {history.shape[1]} rows of {history.dtype} on {history.device}, but x has "
-                f"{x.shape[1]} of {x.dtype} on {x.device}: start a new state, or call reorder_incremental_state"
+                f"incremental_state holds {history.dtype} of shape {tuple(history.shape)} on {history.device}, but x "
+                f"needs {x.dtype} of shape {(padding_l, batch, channels)} on {x.device}: start a new state, or call "
+                "reorder_incremental_state"
             )
-        else:
-            window, skip = torch.cat((history, x)), history.shape[0]
-        if _ops.is_plain(window, taps, bias) and not _ops.needs_graph(window, taps, bias):
-            y = _kernels.forward(window, taps, bias, None, padding_l, "TBC", skip)
-        else:
-            y = _ops.forward(window, taps, bias, None, padding_l, "TBC")[skip:]
-        if padding_l:
-            # A view of a long window would keep all of it alive.
-            history = window[-padding_l:]
-            state[self._state_key] = history.clone() if x.shape[0] > self.kernel_size else history
+        if _ops.is_plain(history, x, taps, bias) and not _ops.needs_graph(history, x, taps, bias):
+            results = _kernels.step(history, x, taps, bias)
+            if results is not None:
+                y, state[self._state_key] = results
+                return y
+        window = torch.cat((history, x))
+        y = _ops.forward(window, taps, bias, None, padding_l, "TBC")[padding_l:]
+        # A view of a long window would keep all of it alive.
+        state[self._state_key] = window[frames:].clone() if frames > padding_l else window[frames:]
         return y
 
     def _name_state(self) -> None:

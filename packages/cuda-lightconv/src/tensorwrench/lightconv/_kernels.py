@@ -9,6 +9,8 @@ from ._checks import LAYOUTS, check_length_values
 
 kernels = Kernels(__package__)
 
+_STEP_FRAMES = 4
+
 
 def prepare_lengths(lengths: Tensor | None, x: Tensor, layout: str) -> Tensor | None:
     """Return `lengths` as the kernels read them: contiguous int64 on x's device."""
@@ -25,24 +27,18 @@ def prepare_lengths(lengths: Tensor | None, x: Tensor, layout: str) -> Tensor | 
 
 
 def forward(
-    x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, padding_l: int, layout: str, skip: int = 0
+    x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, padding_l: int, layout: str
 ) -> Tensor:
-    """Convolve. Decoding passes `skip`, the number of leading frames whose outputs it does not want."""
-    shape = x.shape
     context = kernels.context(x.device)
     if context is None:
-        y = _reference.forward(x, weight, bias, lengths, padding_l, layout)
-        return y.narrow(layout.index("T"), skip, shape[layout.index("T")] - skip).contiguous() if skip else y
-    if skip:
-        y = x.new_empty([size - skip if axis == "T" else size for axis, size in zip(layout, shape, strict=True)])
-    else:
-        y = torch.empty_like(x, memory_format=torch.contiguous_format)
+        return _reference.forward(x, weight, bias, lengths, padding_l, layout)
+    y = _empty_like(x)
     if y.numel() == 0:
         return y
     weight = weight.contiguous()
     bias = None if bias is None else bias.contiguous()
     kernels.module.forward(
-        (shape, LAYOUTS[layout], DTYPE_CODES[x.dtype], *weight.shape, padding_l),
+        (x.shape, LAYOUTS[layout], DTYPE_CODES[x.dtype], *weight.shape, padding_l),
         x.data_ptr(),
         x.stride(),
         weight.data_ptr(),
@@ -51,7 +47,6 @@ def forward(
         0 if bias is None else DTYPE_CODES[bias.dtype],
         0 if lengths is None else lengths.data_ptr(),
         y.data_ptr(),
-        skip,
         context,
     )
     return y
@@ -71,8 +66,8 @@ def backward(
     if context is None:
         return _reference.backward(dy, x, weight, lengths, padding_l, layout, input_gradient)
     weight = weight.contiguous()
-    dx = torch.empty_like(dy, memory_format=torch.contiguous_format) if input_gradient else None
-    dw = None if x is None else torch.empty_like(weight, memory_format=torch.contiguous_format)
+    dx = _empty_like(dy) if input_gradient else None
+    dw = None if x is None else torch.empty_like(weight)
     if dy.numel() == 0 or (dx is None and dw is None):
         return dx, None if dw is None else dw.zero_()
     geometry = (dy.shape, LAYOUTS[layout], DTYPE_CODES[dy.dtype], *weight.shape, padding_l)
@@ -94,3 +89,36 @@ def backward(
         context,
     )
     return dx, dw
+
+
+def step(history: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor] | None:
+    """Decode x, of shape (T, B, C), after the K - 1 frames of `history`. Return the result and the next history.
+
+    None means that the kernel does not serve this call. It reads the history once for each frame, so it takes few.
+    """
+    context, shape = kernels.context(x.device), x.shape
+    if context is None or shape[0] > _STEP_FRAMES or 0 in shape:
+        return None
+    history, x, weight = history.contiguous(), x.contiguous(), weight.contiguous()
+    bias = None if bias is None else bias.contiguous()
+    y, next_history = torch.empty_like(x), torch.empty_like(history)
+    kernels.module.step(
+        shape,
+        DTYPE_CODES[x.dtype],
+        *weight.shape,
+        history.data_ptr(),
+        x.data_ptr(),
+        weight.data_ptr(),
+        DTYPE_CODES[weight.dtype],
+        0 if bias is None else bias.data_ptr(),
+        0 if bias is None else DTYPE_CODES[bias.dtype],
+        next_history.data_ptr(),
+        y.data_ptr(),
+        context,
+    )
+    return y, next_history
+
+
+def _empty_like(x: Tensor) -> Tensor:
+    """A contiguous result. Keyword arguments cost more than the test."""
+    return torch.empty_like(x) if x.is_contiguous() else torch.empty_like(x, memory_format=torch.contiguous_format)

@@ -65,12 +65,12 @@ def is_plain(*tensors: Tensor | None) -> bool:
     return True
 
 
-def needs_graph(first: Tensor, second: Tensor | None, third: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and (
-        first.requires_grad
-        or (second is not None and second.requires_grad)
-        or (third is not None and third.requires_grad)
-    )
+def needs_graph(*tensors: Tensor | None) -> bool:
+    if torch.is_grad_enabled():
+        for tensor in tensors:
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return False
 
 
 def _has_values(tensor: Tensor) -> bool:

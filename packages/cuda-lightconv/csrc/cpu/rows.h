@@ -1,0 +1,188 @@
+// The CPU kernel for short filters over contiguous frames, where memory is the limit. A vector's lanes are frames, and
+// one loop reads, multiplies and writes, so that the traffic never pauses.
+#pragma once
+
+#include "cpu/call.h"
+
+namespace tw::TW_ISA {
+
+// A piece is up to `span` frames of one channel and batch row. An item, which one thread takes, is `group` pieces of
+// one head. A lane of the weight gradient adds up a piece, and then the item's pieces.
+struct RowPlan {
+  static constexpr int kMostTaps = 8;  // The taps and their sums fill the registers.
+  static constexpr int64_t span = 512, group = 64, block_heads = 1;
+  int64_t width, blocks;  // A block is a head.
+  int64_t row_pieces, pieces;
+
+  explicit RowPlan(const Problem& p)
+      : width(p.head_channels()),
+        blocks(p.heads),
+        row_pieces(ceil_div(p.frames, span)),
+        pieces(p.batch * width * row_pieces) {}
+
+  int64_t items() const { return ceil_div(pieces, group) * blocks; }
+
+  static bool suits_shape(const Problem& p) {
+    const bool wide = p.dtype == DType::kFloat32 || p.dtype == DType::kFloat64;
+    return wide && p.frames_inner && p.frames >= 64 && p.taps <= kMostTaps;
+  }
+
+  static bool suits(const Problem& p) {
+    return suits_shape(p) && p.source.frame <= 1 && (!p.companion.data || p.companion.frame <= 1);
+  }
+};
+
+// Loads a vector, with zeros in the lanes outside [low, high), which it does not read.
+template <typename S>
+TW_INLINE Vec<S> load_lanes(const S* source, int low, int high) {
+#ifdef __AVX2__
+  constexpr int kWords = sizeof(S) / 4;
+  const Vec<int> lanes = Vec<int>{0, 1, 2, 3, 4, 5, 6, 7} / kWords;
+  const auto mask = bit_cast<__m256i>((lanes >= low) & (lanes < high));
+  return bit_cast<Vec<S>>(_mm256_maskload_ps(reinterpret_cast<const float*>(source), mask));
+#else
+  Vec<S> vector{};
+  for (int i = std::max(low, 0); i < std::min(high, kLanes<S>); ++i) vector[i] = source[i];
+  return vector;
+#endif
+}
+
+// One item's work.
+template <typename S, int Taps>
+class RowKernel {
+  using V = Vec<S>;
+  static constexpr int kWidth = kLanes<S>, kSpan = RowPlan::span;
+  static constexpr int kAhead = 4096 / sizeof(S);  // The hardware does not prefetch across pages.
+  // Vectors computed before any is written. A load waits for a recent store with the same offset in its page, and large
+  // tensors tend to start at the same offset.
+  static constexpr int kBatch = 4;
+
+ public:
+  static void run(const Problem& p, const RowPlan& plan, bool streams, int64_t item) {
+    const int64_t head = item % p.heads, first = item / p.heads * plan.group, line = first / plan.row_pieces;
+    RowKernel kernel(p, head, streams && p.frames % kWidth == 0);
+    int64_t row = line / plan.width, c = line % plan.width, start = first % plan.row_pieces * kSpan;
+    for (int64_t left = std::min(plan.group, plan.pieces - first); left > 0; --left) {
+      kernel.run_piece(row, head * plan.width + c, start);
+      if ((start += kSpan) < p.frames) continue;
+      start = 0;
+      if (++c == plan.width) c = 0, ++row;
+    }
+    double* const partials = static_cast<double*>(p.workspace) + item * Taps;
+    for (int k = 0; p.gradient.data && k < Taps; ++k) partials[k] = sum_lanes(kernel.totals_[k]);
+    if (streams) finish_streams();
+  }
+
+ private:
+  // Counted from the piece's start, the target has `frames`, and the inputs are real in [low, high).
+  struct Piece {
+    const S *window, *companion;  // window[t + k] is what tap k meets at frame t.
+    S* target;
+    S bias;
+    int frames, low, high;
+  };
+
+  RowKernel(const Problem& p, int64_t head, bool streams) : p_(p), padding_(p.padding), streams_(streams) {
+    for (int k = 0; p.target.data && k < Taps; ++k) taps_[k] = broadcast(read<S>(p.weight, p.tap_index(head, k)));
+  }
+
+  void run_piece(int64_t row, int64_t channel, int64_t start) {
+    const int frames = static_cast<int>(std::min<int64_t>(kSpan, p_.frames - start));
+    // A view that repeats one value, as the gradient of a sum does, is written out.
+    const auto contiguous = [&](const View& view, S* spare) -> const S* {
+      if (!view.data) return nullptr;
+      if (view.frame == 1) return view.at<S>(row, channel, start);
+      std::fill_n(spare, frames + 2 * Taps, *view.at<S>(row, channel, start));
+      return spare + Taps;
+    };
+    const Piece piece{contiguous(p_.source, spares_[0]) - padding_,
+                      contiguous(p_.companion, spares_[1]),
+                      p_.target.data ? p_.target.at<S>(row, channel, start) : nullptr,
+                      p_.bias.data ? read<S>(p_.bias, channel) : 0,
+                      frames,
+                      start ? -Taps : 0,
+                      static_cast<int>(std::clamp<int64_t>(p_.length(row) - start, 0, kSpan + Taps))};
+    if (!piece.companion) return run_piece<true, false>(piece);
+    piece.target ? run_piece<true, true>(piece) : run_piece<false, true>(piece);
+  }
+
+  template <bool Filters, bool Adds>
+  TW_INLINE void run_piece(const Piece piece) {
+    const bool streams = streams_;
+    const V bias = broadcast(piece.bias);
+    V taps[Taps], sums[Taps] = {};
+    std::copy_n(taps_, Taps, taps);
+    const auto convolve = [&](int64_t t, auto fetch) __attribute__((always_inline)) {
+      const V factor = Adds ? fetch(piece.companion + t, 0) : V{};
+      V result = bias;
+#pragma GCC unroll 8
+      for (int k = 0; k < Taps; ++k) {
+        V value = fetch(piece.window + t + k, k - padding_);
+        asm("" : "+x"(value));  // Or the compiler loads it for each use.
+        if (Filters) result = fma(taps[k], value, result);
+        if (Adds) sums[k] = fma(factor, value, sums[k]);
+      }
+      return result;
+    };
+    const auto write = [&](int64_t t, V result) {
+      if (Filters) streams ? stream(piece.target + t, result) : store(piece.target + t, result);
+    };
+
+    const int64_t last_inner = std::min(piece.frames, piece.high - (Taps - 1 - padding_)) - kWidth;
+    for (int64_t t = 0; t < piece.frames; t += kWidth) {
+      if (t - padding_ >= piece.low) {
+        const auto whole = [](const S* data, int) { return load(data); };
+        for (; t + (kBatch - 1) * kWidth <= last_inner; t += kBatch * kWidth) {
+          V results[kBatch];
+#pragma GCC unroll 8
+          for (int i = 0; i < kBatch; ++i) {
+            if (i * kVectorBytes % 64 == 0) {
+              __builtin_prefetch(piece.window + t + i * kWidth + kAhead);
+              if (Adds) __builtin_prefetch(piece.companion + t + i * kWidth + kAhead);
+            }
+            results[i] = convolve(t + i * kWidth, whole);
+          }
+#pragma GCC unroll 8
+          for (int i = 0; i < kBatch; ++i) write(t + i * kWidth, results[i]);
+        }
+        for (; t <= last_inner; t += kWidth) write(t, convolve(t, whole));
+        if (t >= piece.frames) break;
+      }
+      // A vector at either end of the row, or past its length.
+      const int low = piece.low - t, high = piece.high - t;
+      V result{};
+      if (high > 0) result = convolve(t, [&](const S* data, int i) { return load_lanes(data, low - i, high - i); });
+      if (!Filters) continue;
+      if (high >= kWidth) {
+        write(t, result);
+        continue;
+      }
+      S values[kWidth];
+      store(values, result);
+      if (t + kWidth <= piece.frames) {
+        write(t, load_lanes(values, 0, high));
+      } else {
+        for (int i = 0; i < kWidth && t + i < piece.frames; ++i) piece.target[t + i] = i < high ? values[i] : 0;
+      }
+    }
+#pragma GCC unroll 8
+    for (int k = 0; k < (Adds ? Taps : 0); ++k) totals_[k] += sums[k];
+  }
+
+  const Problem& p_;
+  const int padding_;
+  const bool streams_;
+  V taps_[Taps] = {}, totals_[Taps] = {};
+  S spares_[2][kSpan + 2 * Taps];
+};
+
+// The function that runs one item.
+template <typename S, int Taps = RowPlan::kMostTaps>
+auto row_kernel(int64_t taps) {
+  if constexpr (Taps > 1) {
+    if (taps < Taps) return row_kernel<S, Taps - 1>(taps);
+  }
+  return &RowKernel<S, Taps>::run;
+}
+
+}  // namespace tw::TW_ISA
