@@ -78,6 +78,9 @@ def test_parameters_and_other_devices_match_but_arrays_do_not():
 
 @pytest.mark.parametrize("hint", [types.FloatTensor2D, (types.FloatTensor2D, str), types.FloatTensor2D | None])
 def test_isinstance_is_right_under_torch_compile(hint):
+    if not isinstance(hint, type | tuple) and torch.__version__ < "2.7":
+        pytest.skip("torch 2.6 traces no isinstance with a union")
+
     def sign(x):
         return x + 1 if isinstance(x, hint) else x - 1
 

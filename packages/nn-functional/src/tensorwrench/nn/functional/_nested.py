@@ -16,7 +16,6 @@ from ._checks import can_copy_in_place, check_depth
 from ._pad import as_pad_value, filled, pad_as_planned
 
 _NUMBERS: tuple[type[Any], ...] = (bool, int, float, complex)
-_PLAIN = frozenset(_NUMBERS)
 _LARGE_ITEM = 1 << 15  # From this many elements, filling an item's padding alone is worth the extra calls.
 
 
@@ -70,13 +69,13 @@ class Nested:
         if not isinstance(node, (list, tuple)):
             return self._scan_other(node, depth)
         kinds = set(map(type, node))
-        if kinds <= _PLAIN:
+        if all(kind in _NUMBERS for kind in kinds):
             self._note_numbers(kinds, depth + 1)
             return tuple(node)
-        if kinds <= {list, tuple} and not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() and kinds <= {list, tuple}:
             values: list[Any] = reduce(iadd, node, [])
             kinds = set(map(type, values))
-            if kinds <= _PLAIN:
+            if all(kind in _NUMBERS for kind in kinds):
                 self._note_numbers(kinds, depth + 2)
                 return Rows(values, np.fromiter(map(len, node), np.int64, len(node)))
         check_depth(depth, self.name)

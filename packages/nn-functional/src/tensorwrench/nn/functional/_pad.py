@@ -85,8 +85,10 @@ def pad_as_planned(
             x = x.index_select(dim, _sources(x, dim, length, offset, mode))
         return x
     fill = as_pad_value(pad_value(x) if callable(pad_value) else pad_value, x.dtype)
-    if isinstance(fill, (int, float)) and not abs(fill) > 2**53 and all(isinstance(s[2], int) for s in steps):
-        widths: list[Any] = [0] * (2 * x.ndim)  # torch's own pad passes the value as a double.
+    # torch's own pad passes the value as a double, and in torch 2.6 refuses an empty batch.
+    suits_torch = isinstance(fill, (int, float)) and not abs(fill) > 2**53 and x.numel() > 0
+    if suits_torch and all(isinstance(step[2], int) for step in steps):
+        widths: list[Any] = [0] * (2 * x.ndim)
         for dim, length, offset in steps:
             widths[-2 * dim - 2], widths[-2 * dim - 1] = offset, length - x.shape[dim] - offset
         return torch.constant_pad_nd(x, widths, fill)
