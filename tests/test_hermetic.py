@@ -9,12 +9,19 @@ import pytest
 
 from .repository import ROOT, bazel_paths
 
+sandboxed = pytest.mark.skipif("linux-sandbox" not in os.getcwd(), reason="only Bazel's linux-sandbox can hide paths")
+
 
 @pytest.mark.parametrize("folder", ["/usr/include", "/usr/lib/gcc", "/usr/local/cuda", "/usr/local/include"])
-def test_the_hosts_toolchain_is_hidden(folder):
-    if "linux-sandbox" not in os.getcwd():
-        pytest.skip("only Bazel's linux-sandbox can hide paths")
+@sandboxed
+def test_the_hosts_headers_and_libraries_are_hidden(folder):
     assert not os.access(folder, os.R_OK | os.X_OK) or not os.path.isdir(folder) or not os.listdir(folder)
+
+
+@pytest.mark.parametrize("program", ["as", "g++", "gcc", "ld"])
+@sandboxed
+def test_the_hosts_compilers_are_hidden(program):
+    assert not os.access(f"/usr/bin/{program}", os.X_OK)
 
 
 def test_the_interpreter_is_the_pinned_one():

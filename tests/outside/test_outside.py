@@ -69,6 +69,17 @@ def test_git_installs_run_the_demo(clone, venv):
     check_demo(new_venv(venv, "311", *urls))
 
 
+def test_an_editable_install_sees_edits_and_runs_plain_pytest(clone, venv, tmp_path):
+    run("git", "clone", "--quiet", clone, tmp_path / "own")
+    editable = [part for area in AREAS for part in ("-e", tmp_path / "own/packages" / area)]
+    interpreter = new_venv(venv, "311", *editable, "pytest", "hypothesis")
+    with open(tmp_path / "own/packages/ctc/src/tensorwrench/ctc/__init__.py", "a") as file:
+        file.write("EDITED = True\n")
+    code = "import tensorwrench as tw; print(tw.ctc.EDITED, tw.ctc.backend('cpu') != 'pytorch')"
+    assert run(interpreter, "-P", "-c", code, env=ENV).split() == ["True", "True"]
+    run(interpreter, "-m", "pytest", "packages/ctc/tests/test_loss.py", cwd=tmp_path / "own", env=ENV)
+
+
 def test_another_checkout_builds_the_same_bytes(clone, dist, tmp_path):
     bazel = [clone / "tools/bazel", "--batch", f"--output_base={tmp_path / 'base'}"]
     run(*bazel, "run", "//:dist", "--", tmp_path / "again", cwd=clone, env=ENV)
