@@ -162,6 +162,12 @@ def test_a_state_for_another_batch_is_refused():
         layer(torch.ones(1, 3, 32), state)
 
 
+@pytest.mark.parametrize("order", [[1, 0], torch.ones(2), torch.tensor([[1, 0]])])
+def test_a_bad_order_is_refused(order):
+    with pytest.raises((TypeError, ValueError), match="new_order must be a"):
+        make().reorder_incremental_state({}, order)
+
+
 def test_lengths_are_refused_while_decoding():
     with pytest.raises(ValueError, match="lengths cannot be combined"):
         make()(torch.ones(1, 2, 32), {}, lengths=torch.tensor([1, 1]))

@@ -29,6 +29,7 @@ X, WEIGHT = torch.ones(2, 6, 5), torch.ones(2, 3)
         ({"padding_l": -1}, ValueError, r"\[0, 3\) .* got -1"),
         ({"padding_l": None}, TypeError, "padding_l must be an int, got None"),
         ({"padding_l": 1.0}, TypeError, "got 1.0"),
+        ({"padding_l": torch.tensor(1.5)}, TypeError, r"padding_l must be an int, got tensor\(1.5"),
         ({"padding_l": True}, TypeError, "got True"),
         ({"layout": "CBT"}, ValueError, "got 'CBT'"),
         ({"layout": "BTC"}, ValueError, "2 heads must divide x's 5 channels"),
@@ -51,11 +52,11 @@ def test_padding_may_be_a_numpy_integer():
     assert torch.equal(lightconv(X, WEIGHT, np.int64(2)), definition(X, WEIGHT, 2))
 
 
-@pytest.mark.parametrize("dtype", [torch.int64, torch.int32, torch.uint8])
-def test_lengths_on_the_cpu_in_any_integer_type(device, dtype):
+@pytest.mark.parametrize("dtype", [torch.int64, torch.int32, torch.uint32, torch.uint8])
+def test_lengths_on_the_cpu_in_any_integer_type(anywhere, dtype):
     lengths = torch.tensor([4, 2], dtype=dtype)
-    y = lightconv(X.to(device), WEIGHT.to(device), 1, lengths=lengths)
-    assert torch.equal(y.cpu(), definition(X, WEIGHT, 1, lengths=lengths))
+    y = lightconv(X.to(anywhere), WEIGHT.to(anywhere), 1, lengths=lengths)
+    assert torch.equal(y.cpu(), definition(X, WEIGHT, 1, lengths=lengths.long()))
 
 
 @pytest.mark.parametrize("dtype", HALVES)

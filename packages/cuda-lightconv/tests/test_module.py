@@ -39,6 +39,7 @@ def test_dropout_is_off_in_eval_mode():
         ({"num_heads": 4}, "num_heads must divide channels, 6, got 4"),
         ({"kernel_size": 0}, "kernel_size must be at least 1, got 0"),
         ({"weight_dropout": 2}, r"\[0, 1\], got 2"),
+        ({"weight_dropout": None}, "weight_dropout must be a number .* got None"),
         ({"layout": "NCL"}, "got 'NCL'"),
     ],
 )

@@ -78,7 +78,7 @@ void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch, Prefetche
   T* const data = patch.data;
   const int64_t channel_stride = patch.channel_stride, frame_stride = patch.frame_stride;
   const int64_t channels = patch.channels, frames = patch.frames;
-  int64_t whole = channels / lanes;
+  const int64_t whole = channels / lanes;
   if (channel_stride == 1) {
     // Two columns at a time take a cache line of float32.
     const auto copy = [&](int64_t column, auto count) {
@@ -125,21 +125,31 @@ void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch, Prefetche
       for (int64_t column = 0; column < whole; ++column) tile[column * pitch + t] = value;
     }
   } else {
-    whole = 0;
-  }
-  for (int64_t column = whole; column * lanes < channels; ++column) {
-    const int count = static_cast<int>(std::min<int64_t>(lanes, channels - column * lanes));
-    Vec<S>* vectors = tile + column * pitch;
-    if (!Out && count < lanes) std::fill_n(vectors, frames, Vec<S>{});
-    for (int lane = 0; lane < count; ++lane) {
-      T* line = data + (column * lanes + lane) * channel_stride;
-      S* values = reinterpret_cast<S*>(vectors) + lane;
+    for (int64_t column = 0; column < whole; ++column) {
       for (int64_t t = 0; t < frames; ++t) {
+        T* const first = data + column * lanes * channel_stride + t * frame_stride;
+        T values[lanes];
         if constexpr (Out) {
-          line[t * frame_stride] = narrow<T>(values[t * lanes]);
+          store(values, tile[column * pitch + t]);
+          for (int lane = 0; lane < lanes; ++lane) first[lane * channel_stride] = values[lane];
         } else {
-          values[t * lanes] = widen(line[t * frame_stride]);
+          for (int lane = 0; lane < lanes; ++lane) values[lane] = first[lane * channel_stride];
+          tile[column * pitch + t] = load(values);
         }
+      }
+    }
+  }
+  const int count = static_cast<int>(channels % lanes);
+  Vec<S>* const vectors = tile + whole * pitch;
+  if (!Out && count) std::fill_n(vectors, frames, Vec<S>{});
+  for (int lane = 0; lane < count; ++lane) {
+    T* line = data + (whole * lanes + lane) * channel_stride;
+    S* values = reinterpret_cast<S*>(vectors) + lane;
+    for (int64_t t = 0; t < frames; ++t) {
+      if constexpr (Out) {
+        line[t * frame_stride] = narrow<T>(values[t * lanes]);
+      } else {
+        values[t * lanes] = widen(line[t * frame_stride]);
       }
     }
   }

@@ -14,6 +14,7 @@ class alignas(64) Worker {
   using S = Accumulator<T>;
   using V = Vec<S>;
   static constexpr int kWidth = kLanes<S>;
+  static constexpr int64_t kFewFrames = 2;
   static constexpr int64_t kRun = 128;  // The most terms in a sum of type S. Sums of those go on in double.
 
  public:
@@ -137,7 +138,9 @@ class alignas(64) Worker {
       for (int64_t column = 0; column < columns; ++column) {
         V* window = window_ + column * pitch_;
         const int64_t position = c / kWidth + column, slot = (position >> sharing_) * tap_pitch_;
-        if (live > 0) {
+        if (live <= kFewFrames) {
+          run_few(window, companion_ + column * pitch_, slot, bias_[position], live, low, high);
+        } else {
           // The loops below stray at most kSums from the real frames.
           if (high < live + p_.taps - 1) {
 #pragma GCC unroll 8
@@ -153,6 +156,21 @@ class alignas(64) Worker {
         if (filters) std::fill(window + live, window + s.target.frames, V{});
       }
       if (filters) transfer<true>(s.target.strip(c, channels), window_, pitch_, prefetcher_);
+    }
+  }
+
+  // Both of the functions below, without their eight sums, most of which a few frames would leave idle.
+  TW_INLINE void run_few(V* window, const V* companion, int64_t slot, V bias, int64_t frames, int64_t low,
+                         int64_t high) {
+    for (int64_t t = 0; t < frames; ++t) {
+      const int64_t first = std::max<int64_t>(low - t, 0), last = std::min(p_.taps, high - t);
+      for (int64_t k = first; p_.gradient.data && k < last; ++k) {
+        sums_[slot + k] = fma(companion[t], window[t + k], sums_[slot + k]);
+      }
+      if (!p_.target.data) continue;
+      V sum = bias;
+      for (int64_t k = first; k < last; ++k) sum = fma(taps_[slot + k], window[t + k], sum);
+      window[t] = sum;
     }
   }
 

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kThreads) filter_kernel(const Problem p) {
   Pack<T, Count> result;
 #pragma unroll
   for (int i = 0; i < Count; ++i) result.values[i] = narrow<T>(sums[i]);
-  *reinterpret_cast<Pack<T, Count>*>(p.target.at<T>(b, c, t)) = result;
+  result.store(p.target.at<T>(b, c, t));
 }
 
 // A block sums its group's share of the products for one tap of one head.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "common/cuda/convert.cuh"
@@ -73,6 +74,17 @@ __device__ __forceinline__ S read(const Parameter& parameter, int64_t index) {
 template <typename T, int Count>
 struct alignas(sizeof(T) * Count) Pack {
   T values[Count];
+
+  // The compiler splits a plain assignment into words.
+  __device__ __forceinline__ void store(T* target) const {
+    if constexpr (sizeof values == 16) {
+      uint4 words;
+      memcpy(&words, values, sizeof words);
+      __stcs(reinterpret_cast<uint4*>(target), words);
+    } else {
+      *reinterpret_cast<Pack*>(target) = *this;
+    }
+  }
 };
 
 // Whether every line of `view` along the inner axis is contiguous and starts at a multiple of 16 bytes.

@@ -33,13 +33,13 @@ __global__ void __launch_bounds__(kThreads) step_kernel(const Step s) {
       if (k >= s.taps) break;
 #pragma unroll
       for (int i = 0; i < Count; ++i) sums[i] = fma(taps[j], widen(values[j].values[i]), sums[i]);
-      if (T* kept = s.kept<T>(t, k)) *reinterpret_cast<Values*>(kept + index) = values[j];
+      if (T* kept = s.kept<T>(t, k)) values[j].store(kept + index);
     }
   }
   Values result;
 #pragma unroll
   for (int i = 0; i < Count; ++i) result.values[i] = narrow<T>(sums[i]);
-  *reinterpret_cast<Values*>(static_cast<T*>(s.y) + t * s.frame_size() + index) = result;
+  result.store(static_cast<T*>(s.y) + t * s.frame_size() + index);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The layouts, and the checks on arguments."""
 
+import contextlib
 import operator
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ Layout = Literal["BCT", "BTC", "TBC"]
 # The values of Layout in csrc/binding.cpp. A layout's name gives its axes: `layout.index("T")`.
 LAYOUTS = {"BCT": 0, "BTC": 1, "TBC": 2}
 HALVES = (torch.float16, torch.bfloat16)
-_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
+_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint64, torch.uint32, torch.uint16, torch.uint8)
 
 
 def as_integer(name: str, value: Any) -> int:
@@ -21,7 +22,7 @@ def as_integer(name: str, value: Any) -> int:
     if not isinstance(value, bool):
         if isinstance(value, int | torch.SymInt):
             return value  # type: ignore[return-value]
-        if hasattr(value, "__index__"):
+        with contextlib.suppress(TypeError):
             return operator.index(value)
     raise TypeError(f"{name} must be an int, got {value!r}")
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _kernels, _ops
-from ._checks import check_arguments
+from ._checks import check_arguments, check_tensor
 from ._functional import autocast, lightconv
 from ._module import BaseLayer
 
@@ -58,6 +58,11 @@ class _TBCLayer(BaseLayer):
 
     def reorder_incremental_state(self, incremental_state: IncrementalState, new_order: Tensor) -> None:
         """Keep the batch rows `new_order` of this layer's state, as beam search does after each step."""
+        check_tensor("new_order", new_order)
+        if new_order.dim() != 1 or new_order.dtype not in (torch.int64, torch.int32):
+            raise ValueError(
+                f"new_order must be a vector of int64 or int32, got {new_order.dtype} of shape {tuple(new_order.shape)}"
+            )
         history = incremental_state.get(self._state_key)
         if history is not None:
             incremental_state[self._state_key] = history.index_select(1, new_order.to(history.device))

@@ -47,7 +47,7 @@ def masked(x: Tensor, lengths: Tensor | None, layout: str) -> Tensor:
     if lengths is None:
         return x
     frames = torch.arange(x.shape[layout.index("T")], device=x.device)
-    keep = frames < lengths.to(x.device)[:, None, None]
+    keep = frames < lengths.to(x.device, torch.int64)[:, None, None]
     return torch.where(keep.permute(["BCT".index(axis) for axis in layout]), x, 0)
 
 
