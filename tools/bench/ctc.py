@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -92,17 +93,18 @@ VARIANTS: dict[str, Callable[[Workload], Workload]] = {
 }
 
 
-def time_both(workload: Workload, options: Options, rounds: int) -> tuple[float, float]:
-    """Check that both sides agree, which also warms them up. Return our seconds and those of torch's faster route."""
+def time_both(workload: Workload, options: Options, least_rounds: int) -> tuple[float, float]:
+    """Check our results, which also warms both sides up. Return our seconds and those of torch's faster route."""
     routes = workload.torch_routes()
-    ours = workload.ours()
-    for route in routes.values():
-        theirs = route()
-        torch.testing.assert_close(ours[0], theirs[0], rtol=1e-4, atol=1e-4)
-        if workload.backward and workload.from_logits:  # Otherwise torch's gradient is not the derivative.
-            assert (ours[1] - theirs[1]).norm() < 0.02 * theirs[1].norm() + 1e-5
+    start = time.perf_counter()
+    ours, theirs = workload.ours(), routes["native"]()
+    on_gpu = options.device.type == "cuda"
+    rounds = 9 if on_gpu else max(least_rounds, min(9, int(3 / (time.perf_counter() - start))))  # About 3 s.
+    torch.testing.assert_close(ours[0], theirs[0], rtol=1e-4, atol=1e-4)
+    if workload.backward and workload.from_logits:  # Otherwise torch's gradient is not the derivative.
+        assert (ours[1] - theirs[1]).norm() < 0.02 * theirs[1].norm() + 1e-5
     del ours, theirs
-    seconds = race({"ours": workload.ours, **routes}, options, rounds=rounds, warm_up=options.device.type == "cuda")
+    seconds = race({"ours": workload.ours, **routes}, options, rounds=rounds, warm_up=on_gpu)
     return seconds.pop("ours"), min(seconds.values())
 
 
@@ -137,9 +139,9 @@ def run(options: Options) -> Iterator[Table]:
     memory = Table("CTC peak extra memory", "torch", unit="MB")
     for shape, targets in (QUICK_SHAPES if options.quick else SHAPES).items():
         name, workload = "T={}, N={}, C={}, S={}".format(*shape), make_workload(shape, options.device)
-        main.add(name, *time_both(workload, options, rounds=7), targets[on_gpu])
+        main.add(name, *time_both(workload, options, least_rounds=5), targets[on_gpu])
         for variant, change in VARIANTS.items():
-            variants.add(f"{name}, {variant}", *time_both(change(workload), options, rounds=7 if on_gpu else 3))
+            variants.add(f"{name}, {variant}", *time_both(change(workload), options, least_rounds=1))
         errors.add(name, *gradient_errors(workload))
         ours, theirs = (peak_megabytes(f, options.device) for f in (workload.ours, workload.torch_routes()["native"]))
         memory.add(name, ours, theirs, (2 if shape[2] == 5000 else 1) if on_gpu else None)

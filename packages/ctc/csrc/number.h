@@ -126,10 +126,10 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
   // - The paths that were dropped number under 3^frames.
   // - A loss near zero is a small difference of large terms.
   // - So is the gradient of logits in a frame where several classes are likely and right. `doubt`, the sum of the
-  //   frames' log(1 + rest), counts such frames. Rounding leaves an error of about 4e-8 * sqrt(doubt) in a gradient
-  //   whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 5e-6.
+  //   frames' log(1 + rest), counts such frames. Rounding leaves an error of up to 6e-8 * sqrt(doubt) in a gradient
+  //   whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 6e-6.
   static TW_INLINE bool suffices(double log_total, double loss, double doubt, int frames) {
-    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > larger(0x1p-14 * doubt * frames, 0x1p-6);
+    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > larger(0x1p-13 * doubt * frames, 0x1p-6);
   }
 
   static TW_INLINE Narrow select(Vec<float> sign, Narrow a, Narrow b) {

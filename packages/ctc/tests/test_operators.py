@@ -65,6 +65,7 @@ def test_compiles_to_one_graph(case, device, form):
     assert_close(*(ours(case, device, function=f, from_logits=True) for f in (compiled, function)), rtol=0, atol=0)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="torch 2.6 compiles again when the lesser of two sizes changes")
 def test_one_compilation_serves_other_shapes(device):
     torch.compiler.reset()
     compiled = torch.compile(ctc_loss, fullgraph=True, dynamic=True, backend="aot_eager")
@@ -180,6 +181,11 @@ def test_autograd_through_vmap(case, device):
         return torch.vmap(lambda x: ctc_loss(x, *rest, reduction="none"))(scores.expand(2, -1, -1, -1)).mean(0)
 
     assert_close(ours(case, device, function=function), ours(case, device))
+
+
+def test_jacrev(case, device):
+    jacobian = torch.func.jacrev(lambda x: ctc_loss(x, *case[1:], reduction="none"))(case.scores)
+    assert_close(jacobian.sum(0).cpu(), ours(case, device)[1])
 
 
 def test_functionalize(case):

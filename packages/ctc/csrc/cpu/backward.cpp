@@ -8,6 +8,8 @@
 namespace tw::TW_ISA {
 namespace {
 
+constexpr int kAheadBytes = 2048;
+
 template <typename T, typename Real>
 TW_INLINE void fill(T* out, int64_t stride, int64_t count, Real value) {
   if (stride == 1 && value == 0) {
@@ -23,7 +25,11 @@ TW_INLINE void write_softmax(const Backward& call, const T* x, T* out, Real top,
   constexpr int lanes = kLanes<Real>;
   const int64_t count = call.sizes.classes, in_stride = call.scores.class_stride, stride = call.gradient.class_stride;
   if (in_stride == 1 && stride == 1 && count >= lanes) {
-    const auto write = [&](int64_t c) { store(out + c, exp_negative<Real>(load(x + c) - top) * scale); };
+    const auto write = [&](int64_t c) {
+      __builtin_prefetch(x + c + kAheadBytes / sizeof(T));
+      __builtin_prefetch(out + c + kAheadBytes / sizeof(T), 1);
+      store(out + c, exp_negative<Real>(load(x + c) - top) * scale);
+    };
     for (int64_t c = 0; c < count - lanes; c += lanes) write(c);
     write(count - lanes);
     return;
@@ -47,6 +53,9 @@ TW_INLINE void write_frame(const Backward& call, int64_t t, int64_t n) {
   const bool is_zero = t >= row.frames || row.outcome == Outcome::kImpossible || scale == 0;
   if (is_zero || row.outcome == Outcome::kUndefined)
     return fill(out, stride, call.sizes.classes, Real(is_zero ? 0 : kNaN));
+  // In a (T, N, C) tensor each frame belongs to another row, which is too many streams for the CPU's own prefetcher.
+  const Real* const values = call.saved.gradient<Real>(call.sizes, row, t);
+  for (int u = 0; u < row.columns; u += 64 / sizeof(Real)) __builtin_prefetch(values + 2 * row.columns + u, 0, 2);
   if (call.from_logits) {
     const Softmax<Real> softmax = call.saved.softmax<Real>(call.sizes, n)[t];
     write_softmax(call, call.scores.frame<T>(t, n), out, softmax.top, scale / (1 + softmax.rest));
@@ -54,7 +63,6 @@ TW_INLINE void write_frame(const Backward& call, int64_t t, int64_t n) {
     fill(out, stride, call.sizes.classes, Real{0});
   }
   const int* const classes = call.saved.classes + row.first_column;
-  const Real* const values = call.saved.gradient<Real>(call.sizes, row, t);
   for (int u = 0, columns = row.columns; u < columns; ++u) out[classes[u] * stride] = narrow<T>(values[u] * scale);
 }
 

@@ -43,8 +43,8 @@ def forced_align(
     >>> forced_align(log_probs, torch.tensor([[1, 2]]), [3], [2])
     Alignment(labels=tensor([[1, 0, 2]]), scores=tensor([[0., 0., 0.]]))
     """
-    batch = as_batch(log_probs, targets, input_lengths, target_lengths, blank)
-    labels, scores = best_path(batch.log_probs.detach(), *batch[1:])
+    batched, *rest = as_batch(log_probs, targets, input_lengths, target_lengths, blank)
+    labels, scores = best_path(batched.detach(), *rest)
     return Alignment(labels, scores) if log_probs.dim() == 3 else Alignment(labels[0], scores[0])
 
 

@@ -83,11 +83,15 @@ _apply_eager = super(torch.autograd.Function, _Eager).apply
 
 class _Transformable(torch.autograd.Function):
     generate_vmap_rule = True
-    setup_context = staticmethod(_operators.remember)
 
     @staticmethod
     def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
         return _operators.loss_forward(*arguments)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+        _operators.remember(ctx, inputs, output)
+        ctx.set_materialize_grads(True)  # The generated `vmap` rule of torch 2.6 takes no None.
 
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> tuple[Any, ...]:
