@@ -1,6 +1,5 @@
 """The layer in PyTorch's own style, and what it shares with fairseq's."""
 
-from numbers import Real
 from typing import Any
 
 import torch
@@ -34,7 +33,7 @@ class BaseLayer(nn.Module):
                 raise ValueError(f"{name} must be at least 1, got {value}")
         if channels[1] % num_heads:
             raise ValueError(f"num_heads must divide {channels[0]}, {channels[1]}, got {num_heads}")
-        if not isinstance(weight_dropout, Real) or not 0 <= weight_dropout <= 1:
+        if not hasattr(weight_dropout, "__float__") or not 0 <= weight_dropout <= 1:
             raise ValueError(f"weight_dropout must be a number in [0, 1], got {weight_dropout!r}")
         self._channels = int(channels[1])
         self.kernel_size = int(kernel_size)
