@@ -51,7 +51,7 @@ class Kernels:
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
             return None
         index = device.index
-        if device.type == "cuda":
+        if backend == "cuda" and index is not None:  # The emulator's tensors have no index. `device.type` is slow.
             return CUDA, 1, index, torch._C._cuda_getCurrentRawStream(index)
         return BACKEND_CODES[backend], torch.get_num_threads(), 0, 0
 
