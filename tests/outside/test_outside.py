@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ..repository import AREAS, PYTHONS, UMBRELLA, bazel_paths, closure, distribution, run, wheels
+from ..repository import AREAS, PYTHONS, bazel_paths, closure, distribution, run, wheels
 
 pytestmark = pytest.mark.skipif("BUILD_WORKSPACE_DIRECTORY" not in os.environ, reason="needs `bazel run`")
 
@@ -64,15 +64,14 @@ def test_the_wheels_run_the_demo(version, dist, venv):
 
 
 def test_git_installs_run_the_demo(clone, venv):
-    names = {area: "tensorwrench[all]" if area == UMBRELLA else distribution(area) for area in AREAS}
-    urls = [f"{name} @ git+{clone.as_uri()}#subdirectory=packages/{area}" for area, name in names.items()]
-    check_demo(new_venv(venv, "311", *urls))
+    urls = [f"git+{clone.as_uri()}#subdirectory=packages/{area}" for area in AREAS]
+    check_demo(new_venv(venv, "311", *urls, "tensorwrench[all]"))
 
 
 def test_an_editable_install_sees_edits_and_runs_plain_pytest(clone, venv, tmp_path):
     run("git", "clone", "--quiet", clone, tmp_path / "own")
     editable = [part for area in AREAS for part in ("-e", tmp_path / "own/packages" / area)]
-    interpreter = new_venv(venv, "311", *editable, "pytest", "hypothesis")
+    interpreter = new_venv(venv, "311", *editable, "tensorwrench[all]", "pytest", "hypothesis")
     with open(tmp_path / "own/packages/ctc/src/tensorwrench/ctc/__init__.py", "a") as file:
         file.write("EDITED = True\n")
     code = "import tensorwrench as tw; print(tw.ctc.EDITED, tw.ctc.backend('cpu') != 'pytorch')"
