@@ -135,7 +135,7 @@ def run(options: Options) -> Iterator[Table]:
     targets = list(zip(TAPS, TARGETS[options.device.type], strict=True))
 
     cases = [(replace(base, dtype=dtype, taps=taps), target) for dtype in dtypes for taps, target in targets]
-    yield against_conv1d("Forward and backward, C=1024, H=16", cases, options)
+    yield against_conv1d("Lightweight convolution forward and backward, C=1024, H=16", cases, options)
 
     if on_gpu:
         others = [replace(base, dtype=torch.float32, taps=taps) for taps in TAPS]

@@ -12,11 +12,12 @@ from tensorwrench.serialization import dump_to, dump_torch, load_from
 from .helpers import FIXTURES, SAMPLES, Touches, write
 
 
-@pytest.mark.parametrize("extension", [*SAMPLES, "h5"])
+@pytest.mark.parametrize("extension", sorted({*SAMPLES, "h5", "mp3", "wav"}))
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_torch_archive_opens_under_any_name(extension, zipped, tmp_path):
     dump_torch({"a": torch.ones(1)}, tmp_path / f"a.{extension}", _use_new_zipfile_serialization=zipped)
     assert load_from(tmp_path / f"a.{extension}", map_location="cpu")["a"].item() == 1
+    assert load_from(tmp_path / f"a.{extension}")["a"].item() == 1
 
 
 @pytest.mark.parametrize(

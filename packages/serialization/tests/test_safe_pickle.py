@@ -41,7 +41,7 @@ def test_arrays_load_as_with_pickle(array, protocol):
         np.zeros(2, np.dtype([("a", "i1"), ("b", "O")], align=True)),
         np.zeros(1, [(("title", "a"), "f4", (2,))]),
         np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2),
-        np.datetime64("NaT"),
+        np.datetime64("NaT", "s"),
         np.str_(""),
         torch.arange(3),
     ],

@@ -14,6 +14,8 @@ def as_path(path: PathLike) -> Path:
     >>> as_path("~/data") == Path.home() / "data"
     True
     """
+    if isinstance(path, Path) and not str(path).startswith("~"):
+        return path  # Parsing it again is a good part of the time to read a small file.
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or os.PathLike, got {type(path).__name__}: {path!r:.80}")
     return Path(os.path.expanduser(os.fsdecode(path)))

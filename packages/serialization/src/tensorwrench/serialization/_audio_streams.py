@@ -1,9 +1,10 @@
 """Open audio through soundfile so that no failure passes unnoticed."""
 
+import functools
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -25,30 +26,41 @@ def import_soundfile() -> Any:
 def open_audio(file: File) -> Iterator[tuple[Any, bool]]:
     """Yield a `SoundFile` and whether its length is exact. A decoding failure becomes a one-line ValueError."""
     soundfile = import_soundfile()
-    with open_binary(file) as stream:
-        head = peek(stream, HEAD_SIZE)
-        if head.startswith(b"OggS") and not _ends_with_last_page(stream):
-            raise ValueError(f"{name_of(file)}: the audio is cut short: its last Ogg page is missing")
-        source: Any
-        if is_path(file) and not isinstance(stream, io.BytesIO):
-            source = os.fsencode(as_path(file))
-        else:
-            source = io.BytesIO(stream.read())  # libsndfile seeks from 0, wherever the caller's stream stands.
-        try:
-            with soundfile.SoundFile(source) as sound:
-                short = _SHORT_DATA.search(sound.extra_info)
-                if short and int(short[2]) + 1 < int(short[1]) < _UNKNOWN_LENGTH:
-                    raise ValueError(
-                        f"{name_of(file)}: the audio is cut short: {short[2]} of {short[1]} bytes are there"
-                    )
-                # Without a Xing or Info header, the length of an MP3 is an estimate.
-                tag = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:10])) if head[:3] == b"ID3" else 0
-                yield sound, sound.format != "MP3" or bool(re.search(b"Xing|Info", head[tag : tag + 40]))
-        except soundfile.LibsndfileError as error:
-            reason = error.error_string.rstrip(".")
-            if head[4:8] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9"):
-                reason = "it is AAC or MP4, which libsndfile cannot decode: convert it to WAV or FLAC"
-            raise unreadable(name_of(file), "audio", head, reason) from None
+    reopen: Callable[[], IO[bytes]]
+    source: Any
+    if is_path(file) and os.path.isfile(path := as_path(file)):
+        source, reopen = os.fsencode(path), functools.partial(path.open, "rb")
+    else:
+        with open_binary(file) as stream:  # libsndfile seeks from 0, wherever the caller's stream stands.
+            reopen = functools.partial(io.BytesIO, stream.read())
+        source = reopen()
+
+    def checked_head() -> bytes:
+        with reopen() as stream:
+            head = peek(stream, HEAD_SIZE)
+            if head.startswith(b"OggS") and not _ends_with_last_page(stream):
+                raise ValueError(f"{name_of(file)}: the audio is cut short: its last Ogg page is missing")
+            return head
+
+    try:
+        with soundfile.SoundFile(source) as sound:
+            log, container = sound.extra_info, sound.format
+            short = "should be" in log and _SHORT_DATA.search(log)
+            if short and int(short[2]) + 1 < int(short[1]) < _UNKNOWN_LENGTH:
+                raise ValueError(f"{name_of(file)}: the audio is cut short: {short[2]} of {short[1]} bytes are there")
+            head = checked_head() if container in ("OGG", "MP3") else b""
+            yield sound, container != "MP3" or _states_its_length(head)
+    except soundfile.LibsndfileError as error:
+        head, reason = checked_head(), error.error_string.rstrip(".")
+        if head[4:8] == b"ftyp" or head[:2] in (b"\xff\xf1", b"\xff\xf9"):
+            reason = "it is AAC or MP4, which libsndfile cannot decode: convert it to WAV or FLAC"
+        raise unreadable(name_of(file), "audio", head, reason) from None
+
+
+def _states_its_length(mp3_head: bytes) -> bool:
+    """Without a Xing or Info header, the length of an MP3 is an estimate."""
+    tag = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(mp3_head[6:10])) if mp3_head[:3] == b"ID3" else 0
+    return bool(re.search(b"Xing|Info", mp3_head[tag : tag + 40]))
 
 
 def _ends_with_last_page(stream: IO[bytes]) -> bool:

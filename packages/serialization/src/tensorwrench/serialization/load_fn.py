@@ -28,6 +28,8 @@ LOAD_FNS: dict[str, LoadFn] = {
     "torchaudio": on_first_use("audio", "load_audio"),
     "yaml": on_first_use("yaml", "load_yaml"),
 }
+# Their readers cannot misread a torch archive, and are so quick that looking for one first would show.
+_KNOWN_BY_HEADER = (".safetensors", ".wav")
 
 
 def load_from(fpath: File, *args: Any, saving_backend: LoadFnLike | None = None, **kwargs: Any) -> Any:
@@ -44,8 +46,16 @@ def load_from(fpath: File, *args: Any, saving_backend: LoadFnLike | None = None,
     """
     if saving_backend is not None:
         return resolve(saving_backend, LOAD_FNS)(fpath, *args, **kwargs)
-    backend = _backend_for(name_of(fpath))
-    if backend != "torch" and _holds_torch_archive(fpath):
+    name = name_of(fpath)
+    backend = _backend_for(name)
+    if name.endswith(_KNOWN_BY_HEADER) and is_path(fpath):
+        try:
+            return resolve(backend, LOAD_FNS)(fpath, *args, **kwargs)
+        except (ValueError, TypeError, ImportError):
+            if not _holds_torch_archive(fpath):
+                raise
+        backend = "torch"
+    elif backend != "torch" and _holds_torch_archive(fpath):
         backend = "torch"
     if backend == "pickle" and kwargs.pop("weights_only", None) is not False:
         return _load_pickled_data(fpath, *args, **kwargs)

@@ -1,6 +1,8 @@
 """The safetensors format."""
 
+import io
 import json
+import os
 import struct
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
@@ -12,7 +14,7 @@ from .. import core
 from ..core._optional import require
 from ..core.make import DeviceLike, as_device
 from ..core.paths import as_path
-from ._files import File, is_path, name_of, open_binary, peek, write_binary
+from ._files import File, is_path, name_of, open_binary, write_binary
 from ._magic import HEAD_SIZE, unreadable
 
 # Widest first, which keeps every tensor aligned. This is also the order in which the library lays tensors out.
@@ -83,21 +85,23 @@ def load_safetensors(fpath: File, *, device: DeviceLike = "cpu", return_metadata
     """Return the tensors of a safetensors file, or with `return_metadata` the pair of tensors and metadata."""
     library = require("safetensors", "load_safetensors")
     target = as_device(device) or torch.device("cpu")
-    with open_binary(fpath) as stream:
-        head = peek(stream, HEAD_SIZE)
-        try:
-            if is_path(fpath) and as_path(fpath).is_file():
-                with library.safe_open(as_path(fpath), framework="pt") as opened:
-                    names = opened.keys()
-                    tensors, metadata = {name: opened.get_tensor(name) for name in names}, opened.metadata()
-            else:
+    content = None
+    try:
+        if is_path(fpath) and os.path.isfile(path := as_path(fpath)) and os.access(path, os.R_OK):
+            with library.safe_open(path, framework="pt") as opened:
+                names = opened.keys()
+                tensors, metadata = {name: opened.get_tensor(name) for name in names}, opened.metadata()
+        else:
+            with open_binary(fpath) as stream:
                 content = stream.read()
-                tensors = dict(sorted(require("safetensors.torch", "load_safetensors").load(content).items()))
-                metadata = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]]).get(_METADATA)
-        except library.SafetensorError as error:
-            if head[8:9] == b"{":
-                raise ValueError(f"{name_of(fpath)}: the file is cut short or damaged ({error})") from error
-            raise unreadable(name_of(fpath), "safetensors", head, error) from error
+            tensors = dict(sorted(require("safetensors.torch", "load_safetensors").load(content).items()))
+            metadata = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]]).get(_METADATA)
+    except library.SafetensorError as error:
+        with open_binary(fpath if content is None else io.BytesIO(content)) as stream:
+            head = stream.read(HEAD_SIZE)
+        if head[8:9] == b"{":
+            raise ValueError(f"{name_of(fpath)}: the file is cut short or damaged ({error})") from error
+        raise unreadable(name_of(fpath), "safetensors", head, error) from error
     if target.type != "cpu":
         tensors = {name: tensor.to(target) for name, tensor in tensors.items()}
     return (tensors, metadata) if return_metadata else tensors
