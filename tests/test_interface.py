@@ -58,7 +58,9 @@ def test_everything_public_is_on_record():
 def test_torchwrenchs_names_are_here(path):
     peer = pytest.importorskip("torchwrench" + path)
     ours = importlib.import_module("tensorwrench" + path)
-    assert [name for name in peer.__all__ if not name.startswith("_") and not hasattr(ours, name)] == []
+    names = [name for name in peer.__dir__() if not name.startswith("_") and hasattr(peer, name)]
+    assert len(names) > 3
+    assert [name for name in names if not hasattr(ours, name)] == []
 
 
 def test_submodules_resolve_from_the_root():

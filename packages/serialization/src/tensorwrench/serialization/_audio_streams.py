@@ -26,7 +26,7 @@ def import_soundfile() -> Any:
 def open_audio(file: File) -> Iterator[tuple[Any, bool]]:
     """Yield a `SoundFile` and whether its length is exact. A decoding failure becomes a one-line ValueError."""
     soundfile = import_soundfile()
-    reopen: Callable[[], IO[bytes]]
+    reopen: Callable[[], IO[Any]]
     source: Any
     if is_path(file) and os.path.isfile(path := as_path(file)):
         source, reopen = os.fsencode(path), functools.partial(path.open, "rb")

@@ -23,6 +23,7 @@ from .dataset import (
     TabularDataset as TabularDataset,
     TransformWrapper as TransformWrapper,
     Wrapper as Wrapper,
+    wrapper as wrapper,
 )
 from .hdf import HDFDataset as HDFDataset, pack_to_hdf as pack_to_hdf
 from .sampler import (
