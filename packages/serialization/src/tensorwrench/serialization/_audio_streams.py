@@ -26,10 +26,10 @@ def import_soundfile() -> Any:
 def open_audio(file: File) -> Iterator[tuple[Any, bool]]:
     """Yield a `SoundFile` and whether its length is exact. A decoding failure becomes a one-line ValueError."""
     soundfile = import_soundfile()
-    reopen: Callable[[], IO[Any]]
+    reopen: Callable[[], IO[bytes]]
     source: Any
     if is_path(file) and os.path.isfile(path := as_path(file)):
-        source, reopen = os.fsencode(path), functools.partial(path.open, "rb")
+        source, reopen = os.fsencode(path), lambda: path.open("rb")
     else:
         with open_binary(file) as stream:  # libsndfile seeks from 0, wherever the caller's stream stands.
             reopen = functools.partial(io.BytesIO, stream.read())
