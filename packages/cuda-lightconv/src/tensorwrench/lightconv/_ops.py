@@ -29,7 +29,8 @@ def forward(
         return _kernels.forward(x, weight, bias, lengths, padding_l, layout)
     if _is_transformed() or _is_batched(x, weight):
         if lengths is not None and not torch.compiler.is_compiling() and _has_values(lengths):
-            check_length_values(lengths, x.shape[layout.index("T")])
+            with torch._C._DisableFuncTorch():  # Under a transform, torch 2.6 cannot read even a plain tensor.
+                check_length_values(lengths, x.shape[layout.index("T")])
         return _reference.forward(x, weight, bias, lengths, padding_l, layout)
     return forward_op(x, weight, bias, lengths, padding_l, layout)
 
