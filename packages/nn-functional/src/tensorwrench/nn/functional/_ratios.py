@@ -43,10 +43,9 @@ def ratios_to_lengths(ratios: Tensor, max_len: int, dtype: DTypeLike = None) -> 
     check_tensor(ratios, "ratios")
     max_len = as_count(max_len, "max_len")
     precision = _precision(ratios, max_len)
-    plain = (
-        ratios.dtype == precision and not ratios.requires_grad
-    )  # Calls that change nothing cost as much as the rest.
-    scaled = ((ratios if plain else ratios.detach().to(precision)) * max_len).round_()
+    if ratios.dtype != precision or ratios.requires_grad:  # Calls that change nothing cost as much as the rest.
+        ratios = ratios.detach().to(precision)
+    scaled = (ratios * max_len).round_()
     if not (is_readable(scaled) and math.isfinite(scaled.sum().item())):
         check_values(scaled.isfinite(), "ratios must be finite", ratios)
     if dtype is None:
