@@ -5,7 +5,6 @@ Nothing here reads a tensor's values, so it all traces. The exception types are 
 
 import array
 import contextlib
-import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+
+from ..core._checks import as_int
 
 Lengths = Tensor | Sequence[int] | Sequence[Tensor] | np.ndarray | int
 
@@ -84,7 +85,7 @@ def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
             f"CTC is not implemented for {log_probs.dtype}: log_probs must be float16, bfloat16, float32 or float64"
         )
     if not isinstance(blank, (int, torch.SymInt)):
-        blank = _as_int(blank, "blank must be an integer")
+        blank = as_int("blank", blank)
     if shape[-1] > 0 and not 0 <= blank < shape[-1]:
         raise RuntimeError(f"blank must be in label range [0, {shape[-1]}), but is {blank}")
     return log_probs if len(shape) == 3 else log_probs.unsqueeze(1), blank
@@ -126,10 +127,3 @@ def _to_tensor(lengths: Any, name: str) -> Tensor:
         return torch.tensor(lengths, device="cpu")
     except (TypeError, ValueError, RuntimeError) as error:
         raise TypeError(f"{name} must be a tensor or a sequence of integers, not {lengths!r}") from error
-
-
-def _as_int(value: Any, message: str) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(f"{message}, not {value!r}") from None

@@ -1,12 +1,11 @@
 """The layouts, and the checks on arguments."""
 
-import contextlib
-import operator
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
 
+from ..core._checks import check_choice
 from ..core._native import DTYPE_CODES
 
 Layout = Literal["BCT", "BTC", "TBC"]
@@ -15,21 +14,6 @@ Layout = Literal["BCT", "BTC", "TBC"]
 LAYOUTS = {"BCT": 0, "BTC": 1, "TBC": 2}
 HALVES = (torch.float16, torch.bfloat16)
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint64, torch.uint32, torch.uint16, torch.uint8)
-
-
-def as_integer(name: str, value: Any) -> int:
-    """Return `value` as an int. A symbolic one stays symbolic."""
-    if not isinstance(value, bool):
-        if isinstance(value, int | torch.SymInt):
-            return value  # type: ignore[return-value]
-        with contextlib.suppress(TypeError):
-            return operator.index(value)
-    raise TypeError(f"{name} must be an int, got {value!r}")
-
-
-def check_layout(layout: str) -> None:
-    if not isinstance(layout, str) or layout not in LAYOUTS:
-        raise ValueError(f"layout must be 'BCT', 'BTC' or 'TBC', got {layout!r}")
 
 
 def check_padding(padding_l: int, taps: int) -> None:
@@ -48,7 +32,7 @@ def check_arguments(
     x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, padding_l: int, layout: str
 ) -> None:
     """Check everything that is known without reading a tensor's values."""
-    check_layout(layout)
+    check_choice("layout", layout, LAYOUTS)
     shape = x.shape
     if len(shape) != 3:
         raise ValueError(f"x must have 3 dimensions ({layout}), got shape {tuple(shape)}")

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from ..core._checks import as_int
 from . import _kernels, _ops
-from ._checks import HALVES, Layout, as_integer, check_arguments, check_tensor
+from ._checks import HALVES, Layout, check_arguments, check_tensor
 
 
 def lightconv(
@@ -44,8 +45,8 @@ def lightconv(
         check_tensor("bias", bias)
     if lengths is not None:
         check_tensor("lengths", lengths)
-    if type(padding_l) is not int:
-        padding_l = as_integer("padding_l", padding_l)
+    if type(padding_l) is not int and not isinstance(padding_l, torch.SymInt):
+        padding_l = as_int("padding_l", padding_l)
     x, weight, bias = autocast(x, weight, bias)
     check_arguments(x, weight, bias, lengths, padding_l, layout)
     return _ops.forward(x, weight, bias, lengths, padding_l, layout)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ._checks import HALVES, Layout, as_integer, check_layout, check_padding, check_tensor
+from ..core._checks import as_int, check_choice
+from ._checks import HALVES, LAYOUTS, Layout, check_padding, check_tensor
 from ._functional import lightconv
 
 
@@ -29,8 +30,7 @@ class BaseLayer(nn.Module):
         """`channels` is that argument's name and value, and `middle` goes between the weight's two axes."""
         super().__init__()
         for name, value in (channels, ("kernel_size", kernel_size), ("num_heads", num_heads)):
-            if as_integer(name, value) < 1:
-                raise ValueError(f"{name} must be at least 1, got {value}")
+            as_int(name, value, least=1)
         if channels[1] % num_heads:
             raise ValueError(f"num_heads must divide {channels[0]}, {channels[1]}, got {num_heads}")
         if not hasattr(weight_dropout, "__float__") or not 0 <= weight_dropout <= 1:
@@ -68,7 +68,7 @@ class BaseLayer(nn.Module):
         return taps
 
     def _checked_padding(self, padding_l: int) -> int:
-        padding_l = as_integer("padding_l", padding_l)
+        padding_l = as_int("padding_l", padding_l)
         check_padding(padding_l, self.kernel_size)
         return padding_l
 
@@ -118,7 +118,7 @@ class LightConv1d(BaseLayer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        check_layout(layout)
+        check_choice("layout", layout, LAYOUTS)
         settings = (kernel_size, num_heads, weight_softmax, weight_dropout, bias)
         super().__init__(("channels", channels), *settings, device=device, dtype=dtype)
         self.channels = self._channels

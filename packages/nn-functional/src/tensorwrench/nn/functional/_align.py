@@ -6,7 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ._checks import as_count, as_dims, check_choice, one_each
+from ...core._checks import check_choice
+from ._checks import as_count, as_dims, one_each
 
 Align = Literal["left", "right", "center", "random"]
 ALIGNS = ("left", "right", "center", "random")
@@ -33,11 +34,11 @@ def plan_dims(
     """Return a checked `(target length, dim, align)` for each dimension to pad or crop."""
     lengths = [as_count(length, "target_lengths") for length in target_lengths]
     if isinstance(dims, str):
-        check_choice(dims, ("auto",), "dims")
+        check_choice("dims", dims, ("auto",))
     chosen = as_dims(range(-len(lengths), 0) if dims is None or isinstance(dims, str) else dims, shape)
     if len(chosen) != len(lengths):
         raise ValueError(f"dims must name {len(lengths)} dimensions, one for each of target_lengths, got {dims}")
     each: list[Align] = one_each(aligns, len(lengths), "aligns")
     for align in each:
-        check_choice(align, ALIGNS, "aligns")
+        check_choice("aligns", align, ALIGNS)
     return list(zip(lengths, chosen, each, strict=True))

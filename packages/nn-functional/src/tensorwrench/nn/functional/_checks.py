@@ -1,6 +1,5 @@
 """Checks of arguments, and checks of tensor values that neither wait for a GPU nor break `torch.compile`."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
 
+from ...core._checks import as_int, check_at_least
 from ...core._nesting import MAX_DEPTH
 
 T = TypeVar("T")
@@ -62,27 +62,18 @@ def check_tensor(x: object, name: str) -> None:
         raise TypeError(f"{name} must be a tensor, got {type(x).__name__}")
 
 
-def check_choice(value: object, choices: tuple[str, ...], name: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {choices}, got {value!r}")
-
-
 def check_depth(depth: int, name: str) -> None:
     if depth > MAX_DEPTH:
         raise ValueError(f"{name} refers to itself or is nested more than {MAX_DEPTH} levels deep")
 
 
 def as_count(value: Any, name: str, least: int = 0) -> int:
-    """Return `value` as an integer that is at least `least`."""
+    """Return a size that is at least `least`. It may be a whole float, and stays symbolic or traced if it is."""
     if not isinstance(value, (int, torch.SymInt)):
         if isinstance(value, Tensor) and torch.jit.is_tracing():
             return value  # type: ignore[return-value]  # A traced size, which must not become a constant.
-        try:
-            value = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
-        except TypeError:
-            raise TypeError(f"{name} must be an integer, got {value!r}") from None
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
+        value = int(value) if isinstance(value, float) and value.is_integer() else as_int(name, value)
+    check_at_least(name, value, least)
     return value
 
 

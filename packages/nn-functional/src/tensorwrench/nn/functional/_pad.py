@@ -6,9 +6,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from ...core._checks import check_choice
 from ...core.make import GeneratorLike, as_generator
 from ._align import ALIGNS, Align, draw_offset, plan_dims
-from ._checks import as_count, as_dim, check_choice, check_tensor
+from ._checks import as_count, as_dim, check_tensor
 from ._dtypes import Number, as_fill
 
 PadMode = Literal["constant", "reflect", "replicate", "circular"]
@@ -42,7 +43,7 @@ def pad_dim(
     tensor([1, 2, 3, 2, 1, 2, 3])
     """
     check_tensor(x, "x")
-    check_choice(align, ALIGNS, "align")
+    check_choice("align", align, ALIGNS)
     plan = [(as_count(target_length, "target_length"), as_dim(dim, x.shape), align)]
     return pad_as_planned(x, plan, pad_value, mode, as_generator(generator))
 
@@ -72,7 +73,7 @@ def pad_as_planned(
     x: Tensor, plan: list[tuple[int, int, Align]], pad_value: PadValue, mode: str, generator: torch.Generator | None
 ) -> Tensor:
     """Pad `x` for each checked `(target length, dim, align)`."""
-    check_choice(mode, _MODES, "mode")
+    check_choice("mode", mode, _MODES)
     steps = [
         (dim, length, draw_offset(length - x.shape[dim], align, generator))
         for length, dim, align in plan

@@ -8,8 +8,9 @@ import numpy as np
 from torch import Tensor
 
 from ...core import get_ndim
+from ...core._checks import check_choice
 from ...types import Tensor1D
-from ._checks import as_dim, as_dims, check_choice, check_depth, check_tensor
+from ._checks import as_dim, as_dims, check_depth, check_tensor
 from ._masked import TensorOrArray
 
 SqueezeMode = Literal["view_if_possible", "view", "copy", "inplace"]
@@ -112,7 +113,7 @@ def _flatten_lists(x: Any, start_dim: int, end_dim: int | None, depth: int) -> l
 
 def _check_mode(x: object, mode: str) -> None:
     if isinstance(x, np.ndarray):
-        check_choice(mode, ("view_if_possible", "view", "copy"), "mode for an array")
+        check_choice("mode for an array", mode, ("view_if_possible", "view", "copy"))
     else:
         check_tensor(x, "x")
-        check_choice(mode, ("view_if_possible", "view", "copy", "inplace"), "mode")
+        check_choice("mode", mode, ("view_if_possible", "view", "copy", "inplace"))

@@ -6,9 +6,10 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from ...core._checks import check_choice
 from ...core.make import GeneratorLike, as_generator
 from ._align import ALIGNS, Align, draw_offset, plan_dims
-from ._checks import as_count, as_dim, check_choice, check_tensor
+from ._checks import as_count, as_dim, check_tensor
 from ._pad import PadMode, PadValue, pad_dim
 
 CropAlign = Align
@@ -26,7 +27,7 @@ def crop_dim(
     tensor([3, 4])
     """
     check_tensor(x, "x")
-    check_choice(align, ALIGNS, "align")
+    check_choice("align", align, ALIGNS)
     return _crop(x, as_count(target_length, "target_length"), as_dim(dim, x.shape), align, as_generator(generator))
 
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ...core._checks import check_choice
 from ...core.make import DeviceLike, DTypeLike, GeneratorLike, as_device, as_dtype, as_generator
 from ._align import ALIGNS, Align
-from ._checks import as_dim, can_copy_in_place, check_between, check_choice, check_tensor, is_readable
+from ._checks import as_dim, can_copy_in_place, check_between, check_tensor, is_readable
 from ._convert import send
 from ._dtypes import Number, is_exact
 from ._nested import Nested, Stacker
@@ -58,7 +59,7 @@ def pad_and_stack_rec(
             [ 3, -1],
             [-1, -1]])
     """
-    check_choice(align, ALIGNS, "align")
+    check_choice("align", align, ALIGNS)
     nested = Nested(sequence, "sequence")
     return Stacker(nested, as_dtype(dtype), as_device(device), align, pad_value, as_generator(generator)).build()
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Module as Module
 from typing_extensions import TypeVar
 
-from ..functional._checks import check_choice
+from ...core._checks import check_choice
 from ..functional._count import count_parameters
 from . import _config
 
@@ -49,7 +49,7 @@ class EModule(Module, Generic[In, Out]):
         config_to_extra_repr: bool = False,
         device_detect_mode: DeviceDetectMode = "first_param",
     ) -> None:
-        check_choice(device_detect_mode, ("proxy", "first_param", "none"), "device_detect_mode")
+        check_choice("device_detect_mode", device_detect_mode, ("proxy", "first_param", "none"))
         vars(self)["_tracked_config"] = {}
         super().__init__()
         self._strict_load = strict_load

@@ -1,0 +1,30 @@
+"""Checks of arguments that every package shares. Importing them does not import torch."""
+
+import contextlib
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    choices = tuple(choices)  # A set or a dict would raise TypeError for a value with no hash.
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def check_at_least(name: str, value: int, least: int) -> None:
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}")
+
+
+def as_int(name: str, value: Any, least: int | None = None) -> int:
+    """Return an integer of Python, NumPy or torch as an int. A bool is refused, and a symbolic size would be fixed."""
+    number = None
+    if not isinstance(value, bool):
+        with contextlib.suppress(TypeError):
+            number = operator.index(value)
+    if number is None:
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if least is not None:
+        check_at_least(name, number, least)
+    return number
