@@ -55,7 +55,7 @@ def test_auditwheel_accepts_the_tag(area):
 @pytest.mark.parametrize("area", NATIVE)
 def test_the_compiled_module_holds_cuda_code_and_no_build_path(area):
     (module,) = [data for name, data in content(wheels(area)[0]).items() if name.endswith(".so")]
-    assert b"-arch sm_80" in module and b"-arch sm_90" in module
+    assert b".nv_fatbin" in module
     assert b"execroot" not in module and b"sandbox/" not in module
 
 

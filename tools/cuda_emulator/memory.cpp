@@ -30,7 +30,7 @@ struct History {
   Stamp write, read, atomic;
 };
 
-cuda::DeviceInfo device{4, kMaxSharedBytes};
+cuda::DeviceInfo device{4, kMaxSharedBytes, 90};
 std::vector<Range> buffers;
 std::unordered_map<uintptr_t, std::array<History, kPageBytes>> pages;
 char* const shared = new (std::align_val_t{128}) char[kMaxSharedBytes];
@@ -153,7 +153,8 @@ void __ubsan_handle_negate_overflow(void*, void*) { fault("integer overflow", __
 void emulator_allow(const char* start, size_t bytes) { buffers.push_back({start, start + bytes}); }
 void emulator_forget() { buffers.clear(); }
 void emulator_configure(int multiprocessors, size_t shared_bytes) {
-  device = {multiprocessors, std::min(shared_bytes, kMaxSharedBytes)};
+  // Of the cards that are served, only sm_75 has as little as 64 KiB.
+  device = {multiprocessors, std::min(shared_bytes, kMaxSharedBytes), shared_bytes == 64 * 1024 ? 75 : 90};
 }
 #pragma GCC visibility pop
 }

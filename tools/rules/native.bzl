@@ -1,14 +1,13 @@
 """C++ and CUDA, compiled by the pinned toolchains into pybind11 modules."""
 
+load(":cuda.bzl", "CUDA_INCLUDE", "CUDA_RUNTIME", "nvcc_command")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
 visibility("//tools/...")
 
 _NativeInfo = provider(fields = ["headers", "includes", "objects"])
-_ArchitecturesInfo = provider(fields = ["values"])
 
 _GXX = "/bin/x86_64-conda-linux-gnu-g++"
-_CUDA = "/nvidia/cu13"
 _COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fno-strict-aliasing", "-pthread"]
 
 # Without contraction, a loop's vector body and its scalar tail round alike.
@@ -31,14 +30,6 @@ _TOOLS = {
     "_cuda": root("@cuda//:root"),
 }
 
-def _architectures_impl(ctx):
-    for value in ctx.build_setting_value:
-        if not value.isdigit() or int(value) < 80:
-            fail("CUDA architecture {} is not supported; give numbers from 80 up, such as 80,90".format(value))
-    return _ArchitecturesInfo(values = ctx.build_setting_value)
-
-cuda_architectures = rule(_architectures_impl, build_setting = config.string_list(flag = True))
-
 def _compile(ctx, source, variant, command, inputs):
     out = ctx.actions.declare_file("_objects/{}/{}/{}.o".format(ctx.label.name, variant, source.short_path.replace("../", "")))
     ctx.actions.run(
@@ -53,20 +44,7 @@ def _compile(ctx, source, variant, command, inputs):
     return out
 
 def _nvcc(ctx, source):
-    values = ctx.attr._architectures[_ArchitecturesInfo].values
-    return [
-        ctx.file._cuda.path + _CUDA + "/bin/nvcc",
-        "-ccbin=" + ctx.file._cc.path + _GXX,
-        "-std=c++17",
-        "-O3",
-        "--expt-relaxed-constexpr",
-        "-Werror=all-warnings",
-        "-Xcompiler=" + ",".join(_COMMON[1:]),
-        "-gencode=arch=compute_{0},code=compute_{0}".format(values[-1]),
-        # nvcc otherwise hashes the source's absolute path into symbol names, and wheels differ between checkouts.
-        "-Xcudafe=--orig_src_path_name=" + source.path,
-        "-Xcicc=--orig_src_path_name," + source.path,
-    ] + ["-gencode=arch=compute_{0},code=sm_{0}".format(value) for value in values]
+    return nvcc_command(ctx.file._cuda.path, ctx.file._cc.path + _GXX, _COMMON[1:], ctx.attr._architectures, source)
 
 def _gather(ctx):
     """The headers and include folders of this target and its dependencies, and the dependencies' objects."""
@@ -78,7 +56,7 @@ def _gather(ctx):
 
 def _library_impl(ctx):
     headers, includes, inherited = _gather(ctx)
-    gxx = [ctx.file._cc.path + _GXX, "-isystem", ctx.file._cuda.path + _CUDA + "/include"] + includes
+    gxx = [ctx.file._cc.path + _GXX, "-isystem", ctx.file._cuda.path + CUDA_INCLUDE] + includes
     inputs = headers + [ctx.file._cuda]
     objects = []
     for source in ctx.files.srcs:
@@ -130,7 +108,7 @@ def _module_impl(ctx):
     ctx.actions.run(
         executable = gxx,
         arguments = ["-shared", "-o", ctx.outputs.out.path] + [f.path for f in objects] + [
-            ctx.file._cuda.path + _CUDA + "/lib/libcudart_static.a",
+            ctx.file._cuda.path + CUDA_RUNTIME,
             "-static-libstdc++",
             "-static-libgcc",
             "-Wl,--as-needed,--gc-sections,--version-script=" + exports.path,

@@ -65,7 +65,8 @@ __device__ __forceinline__ float build_band(const Problem& p, int64_t head, int 
   if (std::is_same_v<T, Half> && p.weight.wide) {  // Moves the largest tap to the top of float16's short range.
     int largest = 0;
     for (int k = lane; k < taps; k += 32) largest = max(largest, __float_as_int(tap(k)) >> 23 & 0xff);
-    exponent = max(__reduce_max_sync(~0u, largest) - 127 - 14, -126);
+    for (int flip = 16; flip > 0; flip /= 2) largest = max(largest, __shfl_xor_sync(~0u, largest, flip));
+    exponent = max(largest - 127 - 14, -126);
   }
   const float scale = __int_as_float((127 - exponent) << 23);
   for (int i = lane; i < band_words(steps); i += 32) {

@@ -211,7 +211,7 @@ auto pick(bool frames_inner, int blocks) {
 }  // namespace
 
 std::optional<Partials> plan(const Problem& p, bool gradient, const DeviceInfo& device) {
-  if (p.dtype != DType::kFloat16 && p.dtype != DType::kBFloat16) return {};
+  if (device.architecture < 80 || (p.dtype != DType::kFloat16 && p.dtype != DType::kBFloat16)) return {};
   if (p.head_channels() % 16 || static_cast<size_t>(p.taps) > device.max_shared_bytes) return {};
   const Shape shape(p);
   if (shape.shared_bytes(gradient, 2) > device.max_shared_bytes) return {};

@@ -9,7 +9,8 @@ namespace tw::cuda {
 
 struct DeviceInfo {
   int multiprocessors;
-  size_t max_shared_bytes;  // The most dynamic shared memory that one block can have.
+  size_t max_shared_bytes;  // The most shared memory that one block can have, which is about all of a multiprocessor's.
+  int architecture;         // 75 for compute capability 7.5.
 };
 
 // Cached after the first call for a device.

@@ -18,7 +18,8 @@ class DeviceGuard {
   ~DeviceGuard();
 
  private:
-  int previous_ = -1;
+  void* previous_ = nullptr;  // The driver's context.
+  int (*restore_)(void*) = nullptr;
 };
 
 // Lets `kernel` use all of the device's shared memory. One fixed limit keeps concurrent launches from racing.

@@ -1,4 +1,6 @@
-// Single PTX instructions, for sm_80 and later. tools/cuda_emulator has a stand-in for each.
+// Single PTX instructions. tools/cuda_emulator has a stand-in for each.
+//
+// sm_75 has no asynchronous copies, so there they are plain ones. It must not be given `multiply_add`.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -16,6 +18,12 @@ __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
 // 256 around it, so that DRAM sees long reads even where neighbouring blocks share them.
 template <int Bytes>
 __device__ __forceinline__ void copy_async(void* shared, const void* global, int source_bytes = Bytes) {
+#if __CUDA_ARCH__ < 800
+  using Word = std::conditional_t<Bytes == 16, uint4, std::conditional_t<Bytes == 8, uint2, uint32_t>>;
+  *static_cast<Word*>(shared) = source_bytes == Bytes ? *static_cast<const Word*>(global) : Word{};
+#pragma unroll 1
+  for (int i = 0; i < source_bytes % Bytes; ++i) static_cast<char*>(shared)[i] = static_cast<const char*>(global)[i];
+#else
   const size_t source = __cvta_generic_to_global(global);
   if constexpr (Bytes == 16) {
     asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(source),
@@ -26,15 +34,22 @@ __device__ __forceinline__ void copy_async(void* shared, const void* global, int
                  "r"(source_bytes)
                  : "memory");
   }
+#endif
 }
 
 // Closes the group of copies that this thread has started.
-__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+__device__ __forceinline__ void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
 
 // Waits until at most `Pending` of this thread's groups are unfinished. Other threads also need a barrier.
 template <int Pending>
 __device__ __forceinline__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
 }
 
 // Loads four 8x8 matrices of 16-bit values. Lane 8i + r gives the shared address of row r of matrix i. With
@@ -61,6 +76,9 @@ __device__ __forceinline__ void load_matrices(uint32_t (&out)[4], const void* ro
 //   c[0..3]: (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1)
 template <typename T>
 __device__ __forceinline__ void multiply_add(float (&c)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+#if __CUDA_ARCH__ < 800
+  __trap();
+#else
 #define TW_MMA(type)                                                                  \
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
@@ -72,6 +90,7 @@ __device__ __forceinline__ void multiply_add(float (&c)[4], const uint32_t (&a)[
     TW_MMA("bf16");
   }
 #undef TW_MMA
+#endif
 }
 
 }  // namespace tw::cuda

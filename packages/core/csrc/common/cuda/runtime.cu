@@ -1,4 +1,6 @@
 // Every call into the CUDA runtime but the launch itself. tools/cuda_emulator replaces this file.
+#include <dlfcn.h>
+
 #include <map>
 #include <mutex>
 #include <set>
@@ -19,6 +21,15 @@ int attribute(cudaDeviceAttr name, int device) {
   return value;
 }
 
+// The driver's functions are looked up, so that the module also loads where there is no driver.
+template <typename Function>
+Function* driver_function(const char* name) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);
+  void* const address = driver ? dlsym(driver, name) : nullptr;
+  if (!address) throw std::runtime_error(std::string("the CUDA driver has no ") + name);
+  return reinterpret_cast<Function*>(address);
+}
+
 }  // namespace
 
 void detail::check(cudaError_t status, const char* action) {
@@ -30,13 +41,17 @@ void detail::check(cudaError_t status, const char* action) {
 detail::DeviceGuard::DeviceGuard(int device) {
   int current = 0;
   check(cudaGetDevice(&current), "find a device");
-  if (current == device) return;
+  static const auto get_context = driver_function<int(void**)>("cuCtxGetCurrent");
+  static const auto set_context = driver_function<int(void*)>("cuCtxSetCurrent");
+  get_context(&previous_);
+  if (previous_ && current == device) return;
   check(cudaSetDevice(device), "select the device");
-  previous_ = current;
+  restore_ = set_context;
 }
 
+// This puts back the earlier context, or none. cudaSetDevice would open one, for a new thread on GPU 0.
 detail::DeviceGuard::~DeviceGuard() {
-  if (previous_ >= 0) cudaSetDevice(previous_);
+  if (restore_) restore_(previous_);
 }
 
 void detail::allow_large_shared(const void* kernel, int device) {
@@ -57,7 +72,9 @@ DeviceInfo device_info(int device) {
   const std::lock_guard lock(mutex);
   if (const auto found = known.find(device); found != known.end()) return found->second;
   const DeviceInfo info{attribute(cudaDevAttrMultiProcessorCount, device),
-                        static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device))};
+                        static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
+                        10 * attribute(cudaDevAttrComputeCapabilityMajor, device) +
+                            attribute(cudaDevAttrComputeCapabilityMinor, device)};
   return known[device] = info;
 }
 
@@ -74,7 +91,7 @@ std::string problem(int device) {
     detail::check(cudaFuncGetAttributes(&attributes, probe_kernel), "load a kernel");
     return "";
   } catch (const std::runtime_error& error) {
-    return std::string(error.what()) + " (the kernels need a CUDA 13 driver and compute capability 8.0 or later)";
+    return std::string(error.what()) + " (the kernels need a CUDA 12 or 13 driver and compute capability 7.5 or later)";
   }
 }
 
