@@ -49,7 +49,7 @@ def small(trained, tmp_path):
 def test_it_learns_synthetic_audio_on_native_kernels(trained):
     report = trained[1].stdout
     assert "synthetic" in report and "epoch 1/8" in trained[1].stderr
-    assert re.search(r"lightconv (avx2|portable|cuda), ctc (avx2|portable|cuda)", report)
+    assert re.search(r"lightconv (avx512|avx2|neon|portable|cuda), ctc (avx512|avx2|neon|portable|cuda)", report)
     assert float(re.search(r"word accuracy: ([\d.]+)%", report)[1]) >= 95
     assert float(re.search(r"character error rate: ([\d.]+)%", report)[1]) <= 2
 

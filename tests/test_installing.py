@@ -36,7 +36,7 @@ def test_uninstalling_leaves_the_others_working(tmp_path):
     run(interpreter, "-m", "pip", "uninstall", "--yes", *map(distribution, [UMBRELLA, "hub", "cuda-lightconv"]))
     code = "from tensorwrench import ctc, data; print(ctc.backend('cpu'), data.LengthBucketSampler.__name__)"
     backend, name = run(interpreter, "-P", "-c", code).split()
-    assert backend in ("avx2", "portable") and name == "LengthBucketSampler"
+    assert backend in ("avx512", "avx2", "portable") and name == "LengthBucketSampler"
 
 
 @pytest.mark.parametrize("area", [area for area in [*LAYERS, UMBRELLA] if area not in NATIVE])

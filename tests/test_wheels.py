@@ -64,7 +64,7 @@ def test_the_compiled_module_holds_cuda_code_and_no_build_path(area):
 def test_the_compiled_module_loads_on_its_python_without_torch(area, version, tmp_path):
     zipfile.ZipFile(wheels(area, version)[0]).extractall(tmp_path)
     (interpreter,) = bazel_paths(f"PYTHON{version}")
-    code = "import _C; print(_C.has_avx2() in (True, False))"
+    code = "import _C; print('portable' in _C.backends())"
     folder = tmp_path / "tensorwrench" / LAYERS[area][0][0]
     env = {"PYTHONPATH": str(tmp_path / "alone")}
     (tmp_path / "alone").mkdir()

@@ -93,4 +93,4 @@ def test_another_bazel_module_uses_a_package(clone, tmp_path):
     bazel = [clone / "tools/bazel", "--batch", f"--output_base={tmp_path / 'base'}"]
     backend, likelihood_inverse = run(*bazel, "run", "//:app", cwd=consumer, env=ENV).split()
     run(*bazel, "clean", "--expunge", cwd=consumer, env=ENV)
-    assert backend in ("avx2", "portable") and likelihood_inverse == "3.000"
+    assert backend in ("avx512", "avx2", "portable") and likelihood_inverse == "3.000"

@@ -12,7 +12,6 @@ from typing import Any
 import pytest
 import torch
 
-BACKENDS = ("avx2", "portable", "pytorch", "emulated", "cuda")
 _CPU = torch.device("cpu")
 
 
@@ -57,11 +56,17 @@ def load_emulated(folder: Path) -> EmulatedModule:
     return EmulatedModule(module)
 
 
+def cpu_backends(kernels: Any) -> list[str]:
+    """The instruction sets that this CPU has kernels for, best first."""
+    return [name for name in kernels.codes if name != "cuda"]
+
+
 @contextlib.contextmanager
 def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.device]:
-    """Make `kernels`, a `core._native.Kernels`, use one of BACKENDS, and yield the device to put tensors on.
+    """Make `kernels`, a `core._native.Kernels`, use `backend`, and yield the device to put tensors on.
 
-    On the CPU, `torch.empty` then returns NaNs, so that an element that no kernel wrote shows.
+    That is one of `cpu_backends`, "pytorch", "emulated" or "cuda". On the CPU, `torch.empty` then returns NaNs, so that
+    an element that no kernel wrote shows.
     """
     assert kernels.module is not None, kernels.choose(_CPU)[1]
     if backend == "cuda":
@@ -70,8 +75,6 @@ def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.devi
         assert kernels.choose("cuda") == ("cuda", "")
         yield torch.device("cuda", torch.cuda.current_device())
         return
-    if backend == "avx2" and not kernels.module.has_avx2():
-        pytest.skip("needs AVX2")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(kernels, "_choices", {_CPU: ("cuda" if backend == "emulated" else backend, "")})
         patch.setattr(kernels, "_warned", {""})

@@ -1,18 +1,22 @@
 """C++ and CUDA, compiled by the pinned toolchains into pybind11 modules."""
 
 load(":cuda.bzl", "CUDA_INCLUDE", "CUDA_RUNTIME", "nvcc_command")
+load(":machines.bzl", "DEFAULT_MACHINE", "MACHINES", "instruction_sets_flag")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
 visibility("//tools/...")
 
-_NativeInfo = provider(fields = ["headers", "includes", "objects"])
+_NativeInfo = provider(fields = {
+    "headers": "Its own and its dependencies'.",
+    "includes": "-I flags.",
+    "objects": "Lists of object files, by instruction set. Those that run on any CPU are under None.",
+})
 
 _GXX = "/bin/x86_64-conda-linux-gnu-g++"
 _COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fno-strict-aliasing", "-pthread"]
 
 # Without contraction, a loop's vector body and its scalar tail round alike.
 _CPU = _COMMON + ["-O3", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra", "-Werror"]
-_ISAS = {"portable": [], "avx2": ["-mavx2", "-mfma", "-mf16c"]}
 
 # tools/cuda_emulator/memory.cpp defines the hooks that this instrumentation calls.
 _EMULATED = _COMMON + [
@@ -31,6 +35,9 @@ _TOOLS = {
 }
 
 def _compile(ctx, source, variant, command, inputs):
+    # Leaving out the headers that a source has no use for keeps an edit to one backend from rebuilding the other.
+    foreign = "/cpu/" if source.extension == "cu" else ".cuh" if "/cpu/" in source.path else None
+    inputs = [f for f in inputs if not foreign or foreign not in f.path]
     out = ctx.actions.declare_file("_objects/{}/{}/{}.o".format(ctx.label.name, variant, source.short_path.replace("../", "")))
     ctx.actions.run(
         executable = command[0],
@@ -52,29 +59,36 @@ def _gather(ctx):
     here = "/".join([part for part in [ctx.label.workspace_root, ctx.label.package, ctx.attr.include] if part])
     headers = [f for f in ctx.files.srcs if f.extension in ("h", "cuh")] + [f for dep in deps for f in dep.headers]
     includes = ["-I" + here] + [flag for dep in deps for flag in dep.includes]
-    return headers, includes, [f for dep in deps for f in dep.objects]
+    objects = {
+        isa: [f for dep in deps for f in dep.objects[isa]]
+        for isa in [None] + MACHINES[DEFAULT_MACHINE].instruction_sets.keys()[::-1]
+    }
+    return headers, includes, objects
 
 def _library_impl(ctx):
-    headers, includes, inherited = _gather(ctx)
-    gxx = [ctx.file._cc.path + _GXX, "-isystem", ctx.file._cuda.path + CUDA_INCLUDE] + includes
-    inputs = headers + [ctx.file._cuda]
-    objects = []
+    headers, includes, objects = _gather(ctx)
+    gxx = [ctx.file._cc.path + _GXX] + includes
+    inputs = headers
+    if ctx.attr.cuda:
+        gxx += ["-isystem", ctx.file._cuda.path + CUDA_INCLUDE]
+        inputs = headers + [ctx.file._cuda]
     for source in ctx.files.srcs:
         if source.extension == "cpp":
-            objects.append(_compile(ctx, source, "host", gxx + _CPU + ctx.attr.copts, inputs))
+            objects[None].append(_compile(ctx, source, "host", gxx + _CPU + ctx.attr.copts, inputs))
         elif source.extension == "cu" and ctx.attr.emulated:
-            objects.append(_compile(ctx, source, "emulated", gxx + _EMULATED, inputs))
+            objects[None].append(_compile(ctx, source, "emulated", gxx + _EMULATED, inputs))
         elif source.extension == "cu":
-            objects.append(_compile(ctx, source, "cuda", _nvcc(ctx, source) + includes, inputs))
-    for isa, flags in _ISAS.items():
-        for source in ctx.files.isa_srcs:
-            objects.append(_compile(ctx, source, isa, gxx + _CPU + flags + ["-DTW_ISA=" + isa], inputs))
+            objects[None].append(_compile(ctx, source, "cuda", _nvcc(ctx, source) + includes, inputs))
+    for isa, features in MACHINES[DEFAULT_MACHINE].instruction_sets.items():
+        flags = ["-m" + feature for feature in features] + ["-DTW_ISA=" + isa]
+        objects[isa] += [_compile(ctx, source, isa, gxx + _CPU + flags, inputs) for source in ctx.files.isa_srcs]
     return [
-        DefaultInfo(files = depset(objects)),
-        _NativeInfo(headers = headers, includes = includes, objects = inherited + objects),
+        DefaultInfo(files = depset([f for files in objects.values() for f in files])),
+        _NativeInfo(headers = headers, includes = includes, objects = objects),
     ]
 
 _SOURCES = {
+    "cuda": attr.bool(default = True, doc = "Whether it needs the CUDA toolkit."),
     "deps": attr.label_list(providers = [_NativeInfo]),
     "include": attr.string(doc = "The folder that #include paths start from, within this package."),
     "srcs": attr.label_list(allow_files = [".cpp", ".cu", ".cuh", ".h"]),
@@ -96,19 +110,20 @@ def _module_impl(ctx):
         "-isystem{}/include/python3.{}".format(ctx.file.python.path, ctx.attr.version[1:]),
         "-isystem{}/pybind11/include".format(ctx.file._pybind11.path),
         "-DTW_MODULE=" + ctx.outputs.out.basename.partition(".")[0],
+        instruction_sets_flag(MACHINES[DEFAULT_MACHINE]),
         "-O2",
-    ]
+    ] + (["-DTW_WITH_CUDA"] if ctx.attr.cuda else [])
     inputs = headers + [ctx.file.python, ctx.file._pybind11]
-    binding = _compile(ctx, ctx.files.srcs[0], "binding", [gxx] + _CPU + includes + flags, inputs)
+    bindings = [_compile(ctx, source, "binding", [gxx] + _CPU + includes + flags, inputs) for source in ctx.files.srcs]
+    runtime = [ctx.file._cuda.path + CUDA_RUNTIME] if ctx.attr.cuda else []
 
-    # The linker keeps the first copy of a shared inline function, and that must not be an AVX2 one.
-    objects = [binding] + sorted(depset(objects).to_list(), key = lambda f: "/avx2/" in f.path)
+    # The linker keeps the first copy of a shared inline function, so the instruction sets go from the baseline up.
+    objects = depset(bindings + [f for files in objects.values() for f in files]).to_list()
     exports = ctx.actions.declare_file(ctx.label.name + ".map")
     ctx.actions.write(exports, "{ global: PyInit_*; emulator_*; local: *; };\n")
     ctx.actions.run(
         executable = gxx,
-        arguments = ["-shared", "-o", ctx.outputs.out.path] + [f.path for f in objects] + [
-            ctx.file._cuda.path + CUDA_RUNTIME,
+        arguments = ["-shared", "-o", ctx.outputs.out.path] + [f.path for f in objects] + runtime + [
             "-static-libstdc++",
             "-static-libgcc",
             "-Wl,--as-needed,--gc-sections,--version-script=" + exports.path,
@@ -116,7 +131,7 @@ def _module_impl(ctx):
             "-lrt",
             "-pthread",
         ] + (["-s"] if ctx.attr.strip else []),
-        inputs = objects + [exports, ctx.file._cc, ctx.file._cuda],
+        inputs = objects + [exports, ctx.file._cc] + ([ctx.file._cuda] if runtime else []),
         outputs = [ctx.outputs.out],
         mnemonic = "Link",
     )
@@ -133,41 +148,46 @@ _module = rule(
 )
 
 def native_extension(name):
-    """Builds csrc/ into `name`311, `name`312 and `name`313, and into `name`_emulated for tests.
+    """Builds csrc/ into `name`311 and so on for each Python, and into `name`_emulated for tests.
 
-    csrc/binding.cpp is compiled for each Python, csrc/cpu/*.cpp for each instruction set, and csrc/cuda/*.cu by nvcc.
+    In any folder of csrc/, a file whose name ends in binding.cpp is compiled for each Python, cpu/*.cpp for each
+    instruction set, any other .cpp once, and a .cu by nvcc. With no .cu file, the module has no CUDA in it.
     """
-    headers = native.glob(["csrc/**/*.h", "csrc/**/*.cuh"], allow_empty = True)
-    common = Label("//packages/core:csrc")
+    bindings = native.glob(["csrc/**/*binding.cpp"])
+    isa_srcs = native.glob(["csrc/**/cpu/**/*.cpp"], allow_empty = True)
+    cuda_srcs = native.glob(["csrc/**/*.cu"], allow_empty = True)
+    headers = native.glob(["csrc/**/*.h"], allow_empty = True)
     native_library(
         name = name + "_cpu",
-        srcs = [h for h in headers if not h.endswith(".cuh")] +
-               native.glob(["csrc/*.cpp"], exclude = ["csrc/binding.cpp"], allow_empty = True),
-        isa_srcs = native.glob(["csrc/cpu/*.cpp"], allow_empty = True),
+        srcs = headers + native.glob(["csrc/**/*.cpp"], exclude = bindings + isa_srcs, allow_empty = True),
+        cuda = False,
+        isa_srcs = isa_srcs,
         include = "csrc",
-        deps = [common],
+        deps = [Label("//packages/core:csrc")],
     )
     runtimes = {"cuda": Label("//packages/core:cuda_runtime"), "cuda_emulated": Label("//tools/cuda_emulator")}
     for variant, runtime in runtimes.items():
         native_library(
             name = "{}_{}".format(name, variant),
-            srcs = headers + native.glob(["csrc/cuda/*.cu"], allow_empty = True),
+            srcs = headers + native.glob(["csrc/**/*.cuh"], allow_empty = True) + cuda_srcs,
             emulated = variant != "cuda",
             include = "csrc",
             deps = [runtime],
         )
+    cuda = bool(cuda_srcs)
     for version, python in PYTHONS.items():
         _module(
             name = name + version,
-            srcs = ["csrc/binding.cpp"],
+            srcs = bindings,
             out = "_C.cpython-{}-x86_64-linux-gnu.so".format(version),
+            cuda = cuda,
             python = python,
             version = version,
-            deps = [name + "_cpu", name + "_cuda"],
+            deps = [name + "_cpu"] + ([name + "_cuda"] if cuda else []),
         )
     _module(
         name = name + "_emulated",
-        srcs = ["csrc/binding.cpp"],
+        srcs = bindings,
         out = "tests/emulated/_emulated.so",
         python = PYTHONS[DEFAULT_PYTHON],
         strip = False,

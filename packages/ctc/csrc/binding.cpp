@@ -49,9 +49,6 @@ int64_t scan_batch(int64_t frames, int64_t rows, int64_t classes, const BatchTup
   return scan(to_batch({frames, rows, classes, 0, 0, 0}, tensors));
 }
 
-#define TW_KERNEL(name, context) \
-  ((context).backend == Backend::kCuda ? cuda::name : (context).backend == Backend::kAvx2 ? avx2::name : portable::name)
-
 // Without gradients nothing outlives the call, so the workspace starts with the little that would be saved.
 int64_t forward_bytes(const SizesTuple& sizes, bool with_gradients, const ContextTuple& where) {
   const Context context = to_context(where);

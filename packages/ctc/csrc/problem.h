@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/arena.h"
 #include "common/context.h"
 #include "common/dtype.h"
 
@@ -91,24 +92,6 @@ TW_HOST_DEVICE int64_t label_of(const Batch& batch, const Row& row, int64_t j) {
   return batch.targets.at(row.first_target + j * batch.targets.stride);
 }
 
-// Cuts aligned arrays out of one buffer. With a null buffer it only measures.
-class Arena {
- public:
-  explicit Arena(void* buffer) : start_(reinterpret_cast<uintptr_t>(buffer)) {}
-
-  template <typename T>
-  T* take(int64_t count) {
-    const int64_t offset = bytes_;
-    bytes_ += round_up<int64_t>(count * sizeof(T), 64);
-    return reinterpret_cast<T*>(start_ + offset);
-  }
-  int64_t bytes() const { return bytes_; }
-
- private:
-  uintptr_t start_;
-  int64_t bytes_ = 0;
-};
-
 // A frame's softmax is exp(x - top) / (1 + rest). Keeping the 1 apart keeps the digits of a confident frame.
 template <typename Real>
 struct Softmax {
@@ -175,7 +158,7 @@ struct Alignment {
 }  // namespace tw::ctc
 
 // Each backend's entry points. A `_bytes` function gives the size of the workspace.
-#define TW_DECLARE_KERNELS(backend)                                              \
+#define TW_DECLARE_KERNELS(backend, ...)                                         \
   namespace tw::backend {                                                        \
   int64_t forward_bytes(const ctc::Sizes&, bool with_gradients, const Context&); \
   void forward(const ctc::Forward&, const Context&);                             \
@@ -183,7 +166,5 @@ struct Alignment {
   int64_t align_bytes(const ctc::Sizes&, const Context&);                        \
   void align(const ctc::Alignment&, const Context&);                             \
   }
-TW_DECLARE_KERNELS(portable)
-TW_DECLARE_KERNELS(avx2)
-TW_DECLARE_KERNELS(cuda)
+TW_BACKENDS(TW_DECLARE_KERNELS)
 #undef TW_DECLARE_KERNELS

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tensorwrench.ctc._kernels import kernels
-from tools.cuda_emulator.backends import BACKENDS, use_backend
+from tools.cuda_emulator.backends import cpu_backends, use_backend
 
 
 def _backend_fixture(names):
@@ -24,9 +24,9 @@ def _backend_fixture(names):
 
 
 # Each yields the device to put tensors on.
-anywhere = _backend_fixture(BACKENDS)
-native = _backend_fixture([name for name in BACKENDS if name != "pytorch"])
-hardware = _backend_fixture(["avx2", "portable", "cuda"])  # For what would take the emulator too long.
+anywhere = _backend_fixture([*cpu_backends(kernels), "pytorch", "emulated", "cuda"])
+native = _backend_fixture([*cpu_backends(kernels), "emulated", "cuda"])
+hardware = _backend_fixture([*cpu_backends(kernels), "cuda"])  # For what would take the emulator too long.
 gpu_kernels = _backend_fixture(["emulated", "cuda"])
 gpu = _backend_fixture(["cuda"])
 

@@ -8,7 +8,6 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tensorwrench.core._native import CUDA
 from tensorwrench.ctc import _kernels, _reference, backend, ctc_loss, forced_align
 from tensorwrench.ctc._arguments import as_batch
 from tensorwrench.ctc._kernels import kernels
@@ -17,8 +16,13 @@ from .helpers import Case, assert_near, ours, peer, random_case
 
 
 def test_the_backend_of_a_device():
-    assert backend("cpu") == ("avx2" if kernels.module.has_avx2() else "portable")
+    assert backend("cpu") == next(iter(kernels.module.backends()))
     assert backend("meta") == "pytorch"
+
+
+def test_an_unknown_backend_is_an_error():
+    with pytest.raises(ValueError, match="backend code 99 is not among"):
+        kernels.module.align_bytes((1, 1, 2, 1, 2, 0), (99, 1, 0, 0))
 
 
 def test_the_fallback_warns_once_and_agrees(monkeypatch):
@@ -84,7 +88,7 @@ def test_gpu_buffers_stay_below_torchs_peak(shape, limit_mb):
     """The workspace is freed before the gradient is allocated. The limits are torch 2.11's peaks, halved at C=5000."""
     scores = torch.empty(shape[:3], device="meta")
     sizes = _kernels.measure(scores, torch.empty(shape[1], shape[3], device="meta"))
-    workspace = kernels.module.forward_bytes(sizes, True, (CUDA, 1, 0, 0))
+    workspace = kernels.module.forward_bytes(sizes, True, (kernels.codes["cuda"], 1, 0, 0))
     assert _kernels.saved_bytes(sizes) + max(workspace, scores.nbytes) < limit_mb * 1e6
 
 

@@ -48,9 +48,10 @@ Parameter parameter(Address address, int dtype) {
 }
 
 void run(const Problem& problem, const Context& context) {
-  if (context.backend == Backend::kCuda) return cuda::run(problem, context);
+  const auto kernel = TW_KERNEL(run, context);
+  if (context.backend == Backend::kCuda) return kernel(problem, context);
   const pybind11::gil_scoped_release unlocked;
-  (context.backend == Backend::kAvx2 ? avx2::run : portable::run)(problem, context);
+  kernel(problem, context);
 }
 
 void forward(const Geometry& geometry, Address x, const Triple& x_strides, Address weight, int weight_dtype,
@@ -87,10 +88,7 @@ void backward(const Geometry& geometry, Address dy, const Triple& dy_strides, Ad
 
 size_t workspace_bytes(const Geometry& geometry, const ContextTuple& tuple) {
   const Context context = to_context(tuple);
-  const auto size = context.backend == Backend::kCuda   ? cuda::workspace_bytes
-                    : context.backend == Backend::kAvx2 ? avx2::workspace_bytes
-                                                        : portable::workspace_bytes;
-  return size(describe_backward(geometry, 0), context);
+  return TW_KERNEL(workspace_bytes, context)(describe_backward(geometry, 0), context);
 }
 
 void step(const Triple& shape, int dtype, int64_t heads, int64_t taps, Address history, Address x, Address weight,
@@ -107,9 +105,10 @@ void step(const Triple& shape, int dtype, int64_t heads, int64_t taps, Address h
   s.weight = parameter(weight, weight_dtype);
   s.bias = parameter(bias, bias_dtype);
   const Context context = to_context(tuple);
-  if (context.backend == Backend::kCuda) return cuda::step(s, context);
+  const auto kernel = TW_KERNEL(step, context);
+  if (context.backend == Backend::kCuda) return kernel(s, context);
   const pybind11::gil_scoped_release unlocked;
-  (context.backend == Backend::kAvx2 ? avx2::step : portable::step)(s, context);
+  kernel(s, context);
 }
 
 }  // namespace

@@ -79,15 +79,13 @@ struct Step {
 };
 
 // Each backend has the same functions. The problem is never empty, and only a gradient needs a workspace.
-#define TW_DECLARE_BACKEND(name)                                          \
+#define TW_DECLARE_BACKEND(name, ...)                                     \
   namespace name {                                                        \
   size_t workspace_bytes(const Problem& problem, const Context& context); \
   void run(const Problem& problem, const Context& context);               \
   void step(const Step& step, const Context& context);                    \
   }
-TW_DECLARE_BACKEND(portable)
-TW_DECLARE_BACKEND(avx2)
-TW_DECLARE_BACKEND(cuda)
+TW_BACKENDS(TW_DECLARE_BACKEND)
 #undef TW_DECLARE_BACKEND
 
 }  // namespace tw

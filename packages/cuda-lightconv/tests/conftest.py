@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tensorwrench.lightconv._kernels import kernels
-from tools.cuda_emulator.backends import BACKENDS, use_backend
+from tools.cuda_emulator.backends import cpu_backends, use_backend
 
 
 def _backend_fixture(names):
@@ -16,7 +16,7 @@ def _backend_fixture(names):
 
 
 # Each yields the device to put tensors on.
-anywhere = _backend_fixture(BACKENDS)
-native = _backend_fixture(["avx2", "portable", "emulated", "cuda"])
-cpu_kernels = _backend_fixture(["avx2", "portable"])
+anywhere = _backend_fixture([*cpu_backends(kernels), "pytorch", "emulated", "cuda"])
+native = _backend_fixture([*cpu_backends(kernels), "emulated", "cuda"])
+cpu_kernels = _backend_fixture(cpu_backends(kernels))
 cuda_kernels = _backend_fixture(["emulated", "cuda"])

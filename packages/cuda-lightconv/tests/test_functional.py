@@ -81,7 +81,7 @@ def test_autocast_leaves_float64_alone():
 
 
 def test_a_kernel_serves_each_device(device):
-    assert backend(device) in (["cuda"] if device.type == "cuda" else ["avx2", "portable"])
+    assert backend(device) in (["cuda"] if device.type == "cuda" else ["avx512", "avx2", "neon", "portable"])
 
 
 def test_without_the_compiled_module_pytorch_serves_with_one_warning(monkeypatch):

@@ -5,14 +5,17 @@ import torch
 
 from tools.cuda_emulator.backends import load_emulated
 
-CONTEXT = (2, 1, 0, 0)
 VALUES = torch.arange(128.0)
+
+
+def context(module):
+    return module.backends()["cuda"], 1, 0, 0
 
 
 def run(name):
     module = load_emulated(Path(__file__).parent)
-    out = torch.zeros(128)
-    module.run_sample(name, module.data_ptr(VALUES), module.data_ptr(out), CONTEXT)
+    out, where = torch.zeros(128), context(module)
+    module.run_sample(name, module.data_ptr(VALUES), module.data_ptr(out), where)
     return out
 
 
@@ -52,5 +55,6 @@ def test_a_copy_that_is_not_waited_for_reads_as_nan():
 def test_tensor_core_instructions_give_the_matrix_product():
     module = load_emulated(Path(__file__).parent)
     a, b, c = torch.randn(16, 16).half(), torch.randn(16, 8).half(), torch.empty(16, 8)
-    module.matrix_product(*map(module.data_ptr, (a, b, c)), CONTEXT)
+    where = context(module)
+    module.matrix_product(*map(module.data_ptr, (a, b, c)), where)
     torch.testing.assert_close(c, a.float() @ b.float())

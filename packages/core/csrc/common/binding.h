@@ -1,16 +1,34 @@
-// What every extension module shares. Only a module's binding file includes this.
+// What every extension module shares. Only a module's binding files include this.
 //
-// Bind functions only. A pybind11 class or enum is registered process-wide, so a vendored copy would clash with an
-// installed one.
+// Bind a class or an enum with pybind11::module_local(). It is otherwise registered process-wide, and a vendored copy
+// would clash with an installed one.
 #pragma once
 
 #include <pybind11/pybind11.h>
 
 #include <cstdint>
+#include <stdexcept>
+#include <string>
 #include <tuple>
 
 #include "common/context.h"
 #include "common/cuda/probe.h"
+
+#ifdef TW_WITH_CUDA
+#define TW_IF_CUDA(...) __VA_ARGS__
+#else
+#define TW_IF_CUDA(...)
+#endif
+
+// The kernel `function` of the context's backend. A backend that cannot run here throws.
+// clang-format off
+#define TW_KERNEL(function, context)                                              \
+  (TW_IF_CUDA((context).backend == ::tw::Backend::kCuda ? &::tw::cuda::function :) \
+   TW_INSTRUCTION_SETS(TW_KERNEL_IF, function, context)                           \
+   throw ::tw::unknown_backend((context).backend))
+#define TW_KERNEL_IF(name, code, supported, function, context) \
+  (context).backend == ::tw::Backend{code} && (supported) ? &::tw::name::function :
+// clang-format on
 
 namespace tw {
 
@@ -27,12 +45,28 @@ inline Context to_context(const ContextTuple& tuple) {
   return {static_cast<Backend>(backend), threads, device, pointer(stream)};
 }
 
-// Defines the functions that core/_native.py picks a backend with.
+// Defines the functions that core/_native.py picks a backend with. `backends` maps names to codes: the instruction sets
+// that this CPU has, best first, and then "cuda" if the module holds CUDA kernels.
 inline void define_probes(pybind11::module_& module) {
-  module.def("has_avx2", [] {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  module.def("backends", [] {
+    pybind11::dict codes;
+#define TW_LIST(name, code, supported, ...) \
+  if (supported) codes[#name] = code;
+    TW_INSTRUCTION_SETS(TW_LIST, )
+#undef TW_LIST
+    TW_IF_CUDA(codes["cuda"] = static_cast<int>(Backend::kCuda);)
+    return codes;
   });
+#ifdef TW_WITH_CUDA
   module.def("cuda_problem", &cuda::problem);
+#else
+  module.def("cuda_problem", [](int) { return "this build has no CUDA kernels"; });
+#endif
+}
+
+inline std::invalid_argument unknown_backend(Backend backend) {
+  return std::invalid_argument("backend code " + std::to_string(static_cast<int>(backend)) +
+                               " is not among this module's backends()");
 }
 
 }  // namespace tw

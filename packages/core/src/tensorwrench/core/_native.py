@@ -7,10 +7,8 @@ from typing import Any
 
 import torch
 
-# The values of tw::DType and tw::Backend in csrc/common.
+# The values of tw::DType in csrc/common.
 DTYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3}
-BACKEND_CODES = {"portable": 0, "avx2": 1, "cuda": 2}
-CUDA = BACKEND_CODES["cuda"]
 
 # Backend code, CPU threads, CUDA device and CUDA stream.
 Context = tuple[int, int, int, int]
@@ -24,11 +22,13 @@ class Kernels:
         # A vendored copy has another parent, so its operators do not clash with an installed copy's.
         self.namespace = re.sub(r"[^0-9A-Za-z]+", "_", package).strip("_")
         self.module: Any = None
+        self.codes: dict[str, int] = {}  # Of the backends that can run here. The best CPU backend is first.
         self._import_problem = ""
         self._choices: dict[torch.device, tuple[str, str]] = {}
         self._warned: set[str] = set()
         try:
             self.module = importlib.import_module("._C", package)
+            self.codes = self.module.backends()
         except ImportError as error:
             self._import_problem = f"its compiled module did not load ({error})"
 
@@ -52,14 +52,14 @@ class Kernels:
             return None
         index = device.index
         if backend == "cuda" and index is not None:  # The emulator's tensors have no index. `device.type` is slow.
-            return CUDA, 1, index, torch._C._cuda_getCurrentRawStream(index)
-        return BACKEND_CODES[backend], torch.get_num_threads(), 0, 0
+            return self.codes[backend], 1, index, torch._C._cuda_getCurrentRawStream(index)
+        return self.codes[backend], torch.get_num_threads(), 0, 0
 
     def _probe(self, device: torch.device) -> tuple[str, str]:
         if self.module is None:
             return "pytorch", self._import_problem
         if device.type == "cpu":
-            return "avx2" if self.module.has_avx2() else "portable", ""
+            return next(iter(self.codes)), ""
         if device.type != "cuda" or torch.version.hip:
             return "pytorch", f"it has kernels for CPUs and NVIDIA GPUs only, and {device} is neither"
         if not torch.cuda.is_available():

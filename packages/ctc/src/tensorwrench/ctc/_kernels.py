@@ -18,7 +18,7 @@ _MAX_SIZE = 2**29  # The kernels count frames, classes and states with 32 bits. 
 def backend(device: torch.device | str | int = "cpu") -> str:
     """Return what runs on `device`: `"cuda"`, `"avx2"`, `"portable"`, or `"pytorch"` where no kernel can.
 
-    >>> backend("cpu") in ("avx2", "portable")
+    >>> backend("cpu") in ("avx512", "avx2", "neon", "portable")
     True
     """
     return kernels.choose(device)[0]

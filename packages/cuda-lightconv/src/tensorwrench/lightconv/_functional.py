@@ -55,7 +55,7 @@ def lightconv(
 def backend(device: torch.device | str | int) -> str:
     """Name what runs `lightconv` on `device`: "cuda", "avx2", "portable", or "pytorch" where no kernel can.
 
-    >>> backend("cpu") in ("avx2", "portable")
+    >>> backend("cpu") in ("avx512", "avx2", "neon", "portable")
     True
     """
     return _kernels.kernels.choose(device)[0]
