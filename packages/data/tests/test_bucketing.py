@@ -148,11 +148,48 @@ def test_the_caller_can_say_how_many_batches_were_used():
 
 
 @pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"max_frames": 6000}, {"rank": 0, "world_size": 2}, {"shuffle": False}]
+    "change", [{"seed": 1}, {"max_frames": 6000}, {"drop_last": True}, {"shuffle": False}]
 )
 def test_a_state_from_other_settings_is_refused(change):
     with pytest.raises(ValueError, match=f"other {list(change)[-1]}"):
         make(**change).load_state_dict(make().state_dict())
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_another_world_size_takes_a_state_only_between_epochs(drop_last):
+    saver, loader, whole = (make(rank=1, world_size=size, drop_last=drop_last) for size in (4, 3, 3))
+    for sampler in (saver, whole):
+        sampler.set_epoch(7)
+    loader.load_state_dict(saver.state_dict())
+    assert list(loader) == list(whole)
+    list(saver)
+    loader.load_state_dict(saver.state_dict())
+    assert (loader.epoch, list(loader)) == (7, [])
+    with pytest.raises(ValueError, match=r"other world_size \(4, now 3\) in mid-epoch"):
+        loader.load_state_dict(saver.state_dict(consumed=1))
+
+
+@given(st.lists(st.integers(0, 100), max_size=40), st.integers(1, 5), st.integers(1, 4), st.booleans())
+def test_drop_last_gives_only_full_batches(lengths, batch_size, world_size, shuffle):
+    options = {"batch_size": batch_size, "world_size": world_size, "shuffle": shuffle, "drop_last": True}
+    ranks = [LengthBucketSampler(lengths, rank=rank, **options) for rank in range(world_size)]
+    steps = len(lengths) // (batch_size * world_size)
+    assert all(list(map(len, sampler)) == [batch_size] * steps and len(sampler) == steps for sampler in ranks)
+    assert len({item for sampler in ranks for batch in sampler for item in batch}) == steps * batch_size * world_size
+
+
+@pytest.mark.parametrize("limit", [{"batch_size": 16}, {"max_frames": 5000}])
+def test_drop_last_leaves_out_other_items_in_each_epoch(limit):
+    ranks = [LengthBucketSampler(LENGTHS, rank=rank, world_size=7, drop_last=True, **limit) for rank in range(7)]
+    ever = set()
+    for epoch in range(12):
+        for sampler in ranks:
+            sampler.set_epoch(epoch)
+        items = [item for sampler in ranks for batch in sampler for item in batch]
+        assert len(set(items)) == len(items) < 200
+        assert {len(list(sampler)) for sampler in ranks} == {len(LengthBucketSampler(LENGTHS, **limit)) // 7}
+        ever.update(items)
+    assert len(ever) == 200
 
 
 def test_a_state_from_other_data_or_a_newer_version_is_refused():
@@ -186,11 +223,29 @@ def test_under_torchrun_the_process_group_must_come_first(monkeypatch):
         make()
 
 
-def test_rank_and_world_size_default_to_torch_distributed(monkeypatch):
-    expected = list(make(rank=2, world_size=3))
+def join_group(monkeypatch):
     for name, value in [("is_initialized", True), ("get_rank", 2), ("get_world_size", 3)]:
         monkeypatch.setattr(torch.distributed, name, lambda value=value: value)
-    assert list(make()) == expected
+
+
+def test_rank_and_world_size_default_to_torch_distributed_even_if_it_starts_later(monkeypatch):
+    expected, unaware = list(make(rank=2, world_size=3)), make()
+    monkeypatch.setenv("WORLD_SIZE", "3")
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    launched = make()
+    with pytest.raises(ValueError, match="init_process_group"):
+        list(launched)
+    join_group(monkeypatch)
+    assert list(make()) == list(unaware) == list(launched) == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unknown_wrapper_gets_a_warning_that_names_the_fix(monkeypatch):
+    join_group(monkeypatch)
+    with pytest.warns(UserWarning, match="BatchSampler draws .* pass rank=0, world_size=1"):
+        list(torch.utils.data.BatchSampler(make(), 2, False))
+    list(torch.utils.data.BatchSampler(make(rank=2, world_size=3), 2, False))
+    list(DataLoader(range(200), batch_sampler=make()))
 
 
 IMPORTS = """

@@ -17,7 +17,34 @@ _MIN_ITEMS_TO_TIGHTEN = 1000  # With fewer, little padding would take tiny batch
 
 class Buckets(NamedTuple):
     classes: np.ndarray  # Of each item; 0 holds the longest.
-    edges: np.ndarray  # Batch boundaries, among the items sorted by class.
+    edges: np.ndarray  # Batch boundaries, among the items sorted by class. Items beyond the last one are dropped.
+
+    def steps(self, world_size: int) -> int:
+        """Return each rank's number of batches."""
+        return (len(self.edges) - 1) // world_size
+
+    def deal(self, world_size: int, seeds: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return an epoch's items, and the numbers of its batches, for the ranks to take in turn."""
+        items, batches = np.arange(len(self.classes)), np.arange(len(self.edges) - 1)
+        if seeds is not None:
+            bits = np.random.PCG64(seeds)  # Its raw stream is the same in every numpy version.
+            items, batches = _permutation(bits, len(items))[: self.edges[-1]], _permutation(bits, len(batches))
+        return items[np.argsort(self.classes[items], kind="stable")], batches[: self.steps(world_size) * world_size]
+
+
+def _permutation(bits: np.random.BitGenerator, count: int) -> np.ndarray:
+    shift = np.uint64(count.bit_length())  # The index in the low bits breaks ties, whichever sort numpy picks.
+    return np.argsort(bits.random_raw(count) << shift | np.arange(count, dtype=np.uint64))
+
+
+def make_unsplit_buckets(
+    lengths: np.ndarray, max_frames: int | None, batch_size: int | None, world_size: int
+) -> Buckets:
+    """Return buckets for `drop_last`: batches stay whole, and are all full if `batch_size` is what limits them."""
+    if batch_size is None or (max_frames is not None and batch_size * int(lengths.max(initial=0)) > max_frames):
+        return make_buckets(lengths, max_frames, batch_size, 1)
+    kept = len(lengths) - len(lengths) % (batch_size * world_size)
+    return make_buckets(lengths, None, batch_size, 1)._replace(edges=np.arange(0, kept + 1, batch_size))
 
 
 def make_buckets(lengths: np.ndarray, max_frames: int | None, batch_size: int | None, world_size: int) -> Buckets:

@@ -1,17 +1,19 @@
 """Batches of items of similar length, shared evenly between ranks."""
 
-import inspect
 import os
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import numpy as np
 import torch.distributed as dist
-from torch.utils.data import Sampler, dataloader
+from torch.utils.data import Sampler
 
-from ._buckets import make_buckets
-from ._checks import as_integers, check_int
+from ..core._checks import as_int
+from ._buckets import Buckets, make_buckets, make_unsplit_buckets
+from ._checks import as_integers
+from ._trainers import Consumer, called_by_epoch_counter, called_by_stateful_loader, find_consumer
 
 _STATE_VERSION = 1
 
@@ -20,7 +22,7 @@ class LengthBucketSampler(Sampler[list[int]]):
     """Yield batches of indices whose items have similar lengths. Pass it to DataLoader as `batch_sampler`.
 
     Each epoch covers every item exactly once across the ranks. All ranks get the same number of batches, in every
-    epoch. Call `set_epoch` before each epoch, or the order repeats.
+    epoch. Call `set_epoch` before each epoch, or the order repeats. Lightning and accelerate call it for you.
 
     Args:
         lengths: each item's length, as from `HDFDataset.lengths`.
@@ -30,11 +32,15 @@ class LengthBucketSampler(Sampler[list[int]]):
         seed: must be the same on all ranks.
         rank: this process's rank; by default torch.distributed's, or 0.
         world_size: the number of ranks; by default torch.distributed's, or 1.
+        drop_last: leave out what does not make a batch for every rank, instead of splitting batches. If `batch_size`
+            is the limit, every batch is then full. With `shuffle`, each epoch leaves out other items.
 
     Example:
         >>> list(LengthBucketSampler([5, 20, 6, 19, 4], max_frames=40, shuffle=False))
         [[1, 3], [2, 0, 4]]
     """
+
+    # There are no attributes `batch_size` and `drop_last`: trainers would take this for torch's BatchSampler.
 
     def __init__(
         self,
@@ -46,134 +52,213 @@ class LengthBucketSampler(Sampler[list[int]]):
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
+        drop_last: bool = False,
     ) -> None:
-        sizes = as_integers("lengths", lengths)
+        sizes = self._lengths = as_integers("lengths", lengths)
         if max_frames is None and batch_size is None:
             raise ValueError("LengthBucketSampler needs max_frames, batch_size or both")
-        max_frames = None if max_frames is None else check_int("max_frames", max_frames, 1)
-        batch_size = None if batch_size is None else check_int("batch_size", batch_size, 1)
+        self._max_frames = None if max_frames is None else as_int("max_frames", max_frames, 1)
+        self._batch_size = None if batch_size is None else as_int("batch_size", batch_size, 1)
         if sizes.min(initial=0) < 0:
             raise ValueError(f"lengths cannot be negative, but item {sizes.argmin()} has length {sizes.min()}")
         if max_frames is not None and sizes.max(initial=0) > max_frames:
             raise ValueError(f"item {sizes.argmax()} has length {sizes.max()}, which exceeds max_frames={max_frames}")
-        self._rank, self._world_size = _placement(rank, world_size)
-        self._shuffle, self._seed = bool(shuffle), check_int("seed", seed, 0)
-        self._buckets = make_buckets(sizes, max_frames, batch_size, self._world_size)
-        self._settings = {
+        self._shuffle, self._seed, self._drop_last = bool(shuffle), as_int("seed", seed, 0), bool(drop_last)
+        self._given_rank, self._given_world_size = rank, world_size
+        self._plan: _Plan | None = None
+        self._epoch = 0
+        self._epoch_is_chosen = False  # By the user, since the last iteration began.
+        self._loader_count = 0  # The last count of epochs that a loader passed on.
+        self._resume_at = 0  # Where the next iteration starts.
+        self._restored: _Progress | None = None  # Where it starts instead, if a StatefulDataLoader said so.
+        self._progress = _Progress(0, 0)
+        if world_size is not None or _is_distributed() or "MASTER_ADDR" not in os.environ:
+            self._current_plan()  # No process group is on its way, so errors can come now.
+
+    def _current_plan(self) -> "_Plan":
+        """Plan on first use, and again if the process group came later, as it does inside Lightning's `fit`."""
+        if self._plan is None or (self._plan.provisional and _is_distributed()):
+            plan = self._make_plan(*_placement(self._given_rank, self._given_world_size))
+            if self._plan is not None:
+                self._resume_at = plan.position_for(self._resume_at, self._plan)
+                self._progress = _Progress(self._epoch, self._resume_at)
+            self._plan = plan
+        return self._plan
+
+    def _make_plan(self, rank: int, world_size: int) -> "_Plan":
+        make = make_unsplit_buckets if self._drop_last else make_buckets
+        buckets = make(self._lengths, self._max_frames, self._batch_size, world_size)
+        settings = {
             "shuffle": self._shuffle,
             "seed": self._seed,
-            "world_size": self._world_size,
-            "max_frames": max_frames,
-            "batch_size": batch_size,
-            "lengths": zlib.crc32(sizes.astype("<i8").data),
-            "batches": zlib.crc32(self._buckets.edges.astype("<i8").data),
+            "world_size": world_size,
+            "max_frames": self._max_frames,
+            "batch_size": self._batch_size,
+            "drop_last": self._drop_last,
+            "lengths": zlib.crc32(self._lengths.astype("<i8").data),
+            "batches": zlib.crc32(buckets.edges.astype("<i8").data),
         }
-        self._epoch = 0
-        self._rewind(0)
-
-    def _rewind(self, position: int) -> None:
-        self._resume_at = position  # Where the next iteration starts.
-        self._progress = _Progress(position)
+        return _Plan(rank, world_size, buckets, settings, self._given_world_size is None and not _is_distributed())
 
     @property
     def epoch(self) -> int:
         return self._epoch
 
+    @property
+    def sampler(self) -> Self:
+        """This sampler. Lightning and accelerate look for `set_epoch` here."""
+        return self
+
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch's order. A position loaded for this same epoch is kept."""
-        epoch = check_int("epoch", epoch, 0)
-        self._rewind(self._resume_at if epoch == self._epoch else 0)
-        self._epoch = epoch
+        epoch = as_int("epoch", epoch, 0)
+        if called_by_epoch_counter():  # Its count only says when to go on from the epoch that was chosen or loaded.
+            is_over = epoch != self._loader_count or self._progress.delivered() == self._current_plan().steps
+            self._loader_count, epoch = epoch, self._epoch + (is_over and not self._epoch_is_chosen)
+        else:
+            self._epoch_is_chosen = True
+        if epoch != self._epoch:
+            self._epoch, self._resume_at = epoch, 0
+        if epoch != self._progress.epoch or not self._progress.consumer.read_ahead():
+            self._progress = _Progress(epoch, self._resume_at)
 
     def __len__(self) -> int:
         """Return this rank's number of batches in a whole epoch."""
-        return (len(self._buckets.edges) - 1) // self._world_size
+        plan = self._current_plan()
+        return plan.steps * (plan.world_size if find_consumer().shares else 1)
 
     def __iter__(self) -> Iterator[list[int]]:
+        # A StatefulDataLoader whose epoch was over throws away the iterator that it restored, and the position with it.
+        restored, self._restored = self._restored, None
+        return self._batches(restored)
+
+    def _batches(self, restored: "_Progress | None") -> Iterator[list[int]]:
         # A generator, so nothing happens before the first batch: DataLoader makes iterators that it never uses.
-        progress = self._progress = _Progress(self._resume_at, _prefetching_loader())
-        self._resume_at = 0
-        classes, edges = self._buckets
-        items, batches = np.arange(len(classes)), np.arange(len(edges) - 1)
-        if self._shuffle:
-            bits = np.random.PCG64([self._seed, self._epoch])  # Its raw stream is the same in every numpy version.
-            items, batches = (_permutation(bits, len(each)) for each in (items, batches))
-        items = items[np.argsort(classes[items], kind="stable")]
-        mine = batches[self._rank :: self._world_size][progress.start :]
-        for start, stop in zip(edges[mine].tolist(), edges[mine + 1].tolist(), strict=True):
-            progress.yielded += 1
-            yield items[start:stop].tolist()
+        plan, consumer = self._current_plan(), find_consumer()
+        if consumer.wrapper and not consumer.shares and self._given_world_size is None and plan.world_size > 1:
+            warnings.warn(
+                f"LengthBucketSampler gives this rank only its share of the items, but {consumer.wrapper} draws the "
+                "batches, and items are lost if that shares them out again. If it does, pass rank=0, world_size=1. If "
+                f"not, pass rank={plan.rank}, world_size={plan.world_size} to silence this warning.",
+                stacklevel=2,
+            )
+        if consumer.epoch is not None:
+            self.set_epoch(consumer.epoch)
+        epoch, start = self._epoch, self._resume_at
+        if restored is not None and (restored.start < plan.steps or restored.epoch >= epoch):
+            epoch, start = restored.epoch, restored.start
+        self._resume_at, self._epoch_is_chosen = 0, False
+
+        items, batches = plan.buckets.deal(plan.world_size, [self._seed, epoch] if self._shuffle else None)
+        batches = batches[start * plan.world_size :]
+        if not consumer.shares:  # accelerate takes every rank's batches, and picks from them as this does.
+            batches = batches[plan.rank :: plan.world_size]
+        progress = self._progress = _Progress(epoch, start, consumer, plan.world_size if consumer.shares else 1)
+        edges = plan.buckets.edges
+        for first, stop in zip(edges[batches].tolist(), edges[batches + 1].tolist(), strict=True):
+            progress.drawn += 1
+            yield items[first:stop].tolist()
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
         """Return the epoch and the position in it. Any rank can load the result.
 
-        Batches that a DataLoader's workers have fetched ahead do not count as done. If something else reads ahead,
-        pass `consumed`: the number of batches you have used since the current iteration began.
+        Batches that a DataLoader's workers or accelerate have fetched ahead do not count as done. If something else
+        reads ahead, pass `consumed`: the number of batches you have used since the current iteration began.
         """
-        progress = self._progress
-        if consumed is not None and check_int("consumed", consumed, 0) > progress.yielded:
-            raise ValueError(f"consumed={consumed}, but this iteration has given only {progress.yielded} batches")
-        position = progress.position() if consumed is None else progress.start + consumed
-        if not progress.in_order() and progress.start < position < len(self):
-            raise RuntimeError("a DataLoader with in_order=False has no position in mid-epoch to resume from")
-        return {"version": _STATE_VERSION, "epoch": self._epoch, "position": int(position), **self._settings}
+        plan, progress = self._current_plan(), self._progress
+        if consumed is not None:
+            shares = max(progress.consumer.shares, 1)
+            if as_int("consumed", consumed, 0) > (given := -(-progress.drawn // shares)):
+                raise ValueError(f"consumed={consumed}, but this iteration has given only {given} batches")
+            position = progress.after(int(consumed) * shares)
+        elif called_by_stateful_loader():  # It takes a state with each batch that it draws, and keeps the right one.
+            position = progress.after(progress.drawn)
+        else:
+            position = progress.delivered()
+            if not progress.consumer.keeps_order() and progress.start < position < plan.steps:
+                raise RuntimeError("a DataLoader with in_order=False has no position in mid-epoch to resume from")
+        return {"version": _STATE_VERSION, "epoch": progress.epoch, "position": position, **plan.settings}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Make the next iteration yield the rest of the saved epoch."""
+        """Make the next iteration yield the rest of the saved epoch.
+
+        A state from the start or the end of an epoch may come from another world size.
+        """
         if state_dict.get("version") != _STATE_VERSION:
             raise ValueError(f"state_dict has version {state_dict.get('version')}; this sampler reads {_STATE_VERSION}")
-        for name, value in self._settings.items():
-            if state_dict[name] != value:
-                detail = "" if name in ("lengths", "batches") else f" ({state_dict[name]}, now {value})"
-                raise ValueError(
-                    f"state_dict was saved with other {name}{detail}, so items would be repeated or skipped; "
-                    "start a fresh epoch with set_epoch instead"
-                )
-        position = check_int("position", state_dict["position"], 0)
-        if position > len(self):
-            raise ValueError(f"state_dict has position {position}, but an epoch has {len(self)} batches")
-        self._epoch = check_int("epoch", state_dict["epoch"], 0)
-        self._rewind(position)
+        state = {"drop_last": False, **state_dict}
+        saved = plan = self._current_plan()
+        if state["world_size"] != plan.world_size:
+            saved = self._make_plan(0, as_int("world_size", state["world_size"], 1))
+        for name, value in saved.settings.items():
+            if state[name] != value:
+                raise _misfit(name, "" if name in ("lengths", "batches") else f" ({state[name]}, now {value})")
+        epoch, position = as_int("epoch", state["epoch"], 0), as_int("position", state["position"], 0)
+        if position > saved.steps:
+            raise ValueError(f"state_dict has position {position}, but an epoch has {saved.steps} batches")
+        self._progress, self._epoch_is_chosen = _Progress(epoch, plan.position_for(position, saved)), True
+        if called_by_stateful_loader():  # It loads only when its loop begins, so after the user's set_epoch.
+            self._epoch, self._resume_at, self._restored = max(self._epoch, epoch), 0, self._progress
+        else:
+            self._epoch, self._resume_at, self._restored = epoch, self._progress.start, None
 
 
+@dataclass
+class _Plan:
+    """The batches for one placement among ranks."""
+
+    rank: int
+    world_size: int
+    buckets: Buckets
+    settings: dict[str, Any]  # All that decides an epoch's batches.
+    provisional: bool  # Whether a process group that comes later overrules it.
+
+    @property
+    def steps(self) -> int:
+        return self.buckets.steps(self.world_size)
+
+    def position_for(self, position: int, other: "_Plan") -> int:
+        """Return the position that leaves the same items as `position` does in `other`."""
+        if position == 0 or other.world_size == self.world_size:
+            return position
+        if position < other.steps:
+            raise _misfit("world_size", f" ({other.world_size}, now {self.world_size}) in mid-epoch")
+        return self.steps
+
+
+@dataclass
 class _Progress:
-    """How far one iteration has got."""
+    """How far one iteration has got. A position counts the batches of one rank."""
 
-    def __init__(self, start: int, loader: Mapping[str, Any] | None = None, yielded: int = 0) -> None:
-        self.start, self._loader, self.yielded = start, loader, yielded
+    epoch: int
+    start: int
+    consumer: Consumer = field(default_factory=Consumer)
+    batches_per_position: int = 1
+    drawn: int = 0
 
-    def position(self) -> int:
-        return self.start + (self.yielded if self._loader is None else self._loader["_num_yielded"])
+    def after(self, batches: int) -> int:
+        return self.start + max(0, min(batches, self.drawn)) // self.batches_per_position
 
-    def in_order(self) -> bool:
-        return self._loader is None or self._loader.get("_in_order", True)
+    def delivered(self) -> int:
+        return self.after(self.drawn - self.consumer.read_ahead())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Progress, (self.start, None, self.position() - self.start)
+        return _Progress, (self.epoch, self.start, Consumer(), 1, self.delivered() - self.start)
 
 
-def _prefetching_loader() -> Mapping[str, Any] | None:
-    """Return the attributes of the multi-process DataLoader iterator that is calling, if one is.
-
-    It draws batches well before it delivers them, and torch has no way to tell a sampler which were delivered.
-    Holding its attributes rather than itself lets it stop its workers when the loop over it ends.
-    """
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_name == "_next_index":
-            caller = frame.f_locals.get("self")
-            return vars(caller) if isinstance(caller, dataloader._MultiProcessingDataLoaderIter) else None
-        frame = frame.f_back
-    return None
+def _misfit(name: str, detail: str) -> ValueError:
+    return ValueError(
+        f"state_dict was saved with other {name}{detail}, so items would be repeated or skipped; "
+        "start a fresh epoch with set_epoch instead"
+    )
 
 
-def _permutation(bits: np.random.BitGenerator, count: int) -> np.ndarray:
-    shift = np.uint64(count.bit_length())  # The index in the low bits breaks ties, whichever sort numpy picks.
-    return np.argsort(bits.random_raw(count) << shift | np.arange(count, dtype=np.uint64))
+def _is_distributed() -> bool:
+    return dist.is_available() and dist.is_initialized()
 
 
 def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    distributed = dist.is_available() and dist.is_initialized()
+    distributed = _is_distributed()
     if world_size is None:
         if not distributed and os.environ.get("WORLD_SIZE", "1") not in ("", "1"):
             raise ValueError(
@@ -181,11 +266,11 @@ def _placement(rank: int | None, world_size: int | None) -> tuple[int, int]:
                 "would get every item; call init_process_group first, or pass rank and world_size"
             )
         world_size = dist.get_world_size() if distributed else 1
-    world_size = check_int("world_size", world_size, 1)
+    world_size = as_int("world_size", world_size, 1)
     if rank is None:
         if world_size > 1 and not distributed:
             raise ValueError(f"world_size={world_size} needs a rank, since torch.distributed is not initialised")
         rank = dist.get_rank() if world_size > 1 else 0
-    if check_int("rank", rank, 0) >= world_size:
+    if as_int("rank", rank, 0) >= world_size:
         raise ValueError(f"rank must be below world_size={world_size}, got {rank}")
     return int(rank), world_size

@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import torch
 
+from ..core._checks import check_choice
 from ..nn.functional.padding import pad_and_stack_rec
-from ._checks import check_choice
 
 KeyMode = Literal["same", "intersect", "union"]
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]] | None

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch.utils.data import Sampler
 
+from ..core._checks import as_int
 from ..core.make import GeneratorLike, as_generator
-from ._checks import as_integers, check_int
+from ._checks import as_integers
 from ._indexing import permutation
 
 
@@ -51,7 +52,7 @@ class _Draws(Sampler[int]):
 
     def __init__(self, n_max_iterations: int | Literal["inf"]) -> None:
         endless = n_max_iterations in ("inf", math.inf)
-        self._count = None if endless else check_int("n_max_iterations", n_max_iterations, 0)
+        self._count = None if endless else as_int("n_max_iterations", n_max_iterations, 0)
 
     def _steps(self) -> Iterable[int]:
         return itertools.count() if self._count is None else range(self._count)

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from ..core._checks import as_int
 from ..core.make import GeneratorLike, as_generator
-from ._checks import as_integers, check_int
+from ._checks import as_integers
 from ._indexing import is_single, permutation
 from ._shares import RoundFn, apportion, as_ratios, cut
 
@@ -35,7 +36,7 @@ def random_split(
         [[4, 1, 7, 5, 3, 9, 0, 8], [6, 2]]
     """
     if is_single(num_samples_or_indices) or not isinstance(num_samples_or_indices, Iterable):
-        indices = np.arange(check_int("num_samples_or_indices", num_samples_or_indices, 0))
+        indices = np.arange(as_int("num_samples_or_indices", num_samples_or_indices, 0))
     else:
         indices = as_integers("num_samples_or_indices", num_samples_or_indices)
         values, counts = np.unique(indices, return_counts=True)
@@ -62,7 +63,7 @@ def balanced_monolabel_split(
         [[0, 0, 1], [0, 0, 1]]
     """
     targets = as_integers("targets_indices", targets_indices)
-    outside = np.flatnonzero((targets < 0) | (targets >= check_int("num_classes", num_classes, 0)))
+    outside = np.flatnonzero((targets < 0) | (targets >= as_int("num_classes", num_classes, 0)))
     if len(outside):
         raise ValueError(f"targets_indices[{outside[0]}] is {targets[outside[0]]}, but num_classes={num_classes}")
     source, ratios = as_generator(generator), as_ratios(lengths, len(targets))

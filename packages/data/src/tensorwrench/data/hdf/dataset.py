@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from ...core import identity
+from ...core._checks import check_choice
 from ...core.paths import PathLike, as_path
-from .._checks import check_choice
 from .._indexing import IndexLike, as_position, as_positions, is_single
 from ..dataset.slicer import DatasetSlicer
 from ._casts import CastMode

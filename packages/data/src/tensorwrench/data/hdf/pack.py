@@ -17,8 +17,8 @@ import h5py
 from tqdm.auto import tqdm
 
 from ...core import identity
+from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
-from .._checks import check_choice, check_int
 from ._fields import Field, add_to_fields
 from ._file import without_driver
 from ._format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
@@ -82,9 +82,9 @@ def pack_to_hdf(
     path, col_kwds, ds_kwds = as_path(hdf_fpath), dict(col_kwds or {}), dict(ds_kwds or {})
     check_choice("exists", exists, get_args(ExistsMode))
     check_choice("layout", layout, ("ragged", "padded"))
-    check_int("batch_size", batch_size, 1)
+    as_int("batch_size", batch_size, 1)
     if num_workers != "auto":
-        check_int("num_workers", num_workers, 0)
+        as_int("num_workers", num_workers, 0)
     if not isinstance(shape_suffix, str) or not shape_suffix:
         raise ValueError(f"shape_suffix must be non-empty text, got {shape_suffix!r}")
     codecs.lookup(encoding)
