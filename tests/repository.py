@@ -13,20 +13,7 @@ from packaging.requirements import Requirement
 ROOT = Path(__file__).parents[1]
 PACKAGES = ROOT / "packages"
 
-# Each area's folders, and the siblings it may import.
-LAYERS = {
-    "core": (["core"], []),
-    "types": (["types"], ["core"]),
-    "nn-functional": (["nn", "optim"], ["core", "types"]),
-    "serialization": (["serialization"], ["core"]),
-    "hub": (["hub"], ["core", "serialization"]),
-    "data": (["data"], ["core", "nn-functional"]),
-    "cuda-lightconv": (["lightconv"], ["core"]),
-    "ctc": (["ctc"], ["core"]),
-}
 UMBRELLA = "tensorwrench"
-AREAS = [*LAYERS, UMBRELLA]
-NATIVE = ["ctc", "cuda-lightconv"]
 PYTHONS = ["311", "312", "313"]
 
 
@@ -48,6 +35,16 @@ def siblings(area):
 
 def closure(area):
     return sorted({area}.union(*(closure(sibling) for sibling in siblings(area))))
+
+
+def folders(area):
+    return sorted(path.parent.name for path in (PACKAGES / area / "src/tensorwrench").glob("*/__init__.py"))
+
+
+# Each area's folders, and the siblings it may import.
+LAYERS = {area: (folders(area), sorted(siblings(area))) for area in siblings(UMBRELLA)}
+AREAS = [*LAYERS, UMBRELLA]
+NATIVE = [area for area in LAYERS if "native_extension" in (PACKAGES / area / "BUILD.bazel").read_text()]
 
 
 def bazel_paths(variable):

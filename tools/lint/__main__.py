@@ -42,6 +42,7 @@ def main() -> int:
     parser.add_argument("--fix", action="store_true")
     args = parser.parse_args()
     os.chdir(os.environ.get("BUILD_WORKSPACE_DIRECTORY", "."))
+    os.environ["MYPYPATH"] = os.pathsep.join(sorted(map(str, Path().glob("packages/*/src"))))
     chosen = [args.only] if args.only else linters[:2] if args.fix else linters
     return max(abs(subprocess.run(command).returncode) for name in chosen for command in commands(name, args.fix))
 

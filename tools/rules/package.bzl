@@ -1,5 +1,6 @@
 """One distribution: its wheels, its tests, and the unpacked wheel that everything else imports."""
 
+load("@layers//:layers.bzl", "SIBLINGS")
 load(":python.bzl", "SiteInfo", "pytest")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
@@ -53,18 +54,19 @@ def sources(ignored = []):
         visibility = [Label("//:__subpackages__")],
     )
 
-def py_package(name, folders, deps = [], users = [], extension = None, test_data = [], shards = {}):
+def py_package(name, folders, deps = [], extension = None, test_data = [], test_deps = [], shards = {}):
     """Declares `name` (what others depend on), `:wheels`, `:tests` and `:examples`.
 
     Args:
       name: the folder's name under packages/.
       folders: what it owns under tensorwrench/. Their docstring examples run as tests.
-      deps: the packages that it imports.
-      users: the siblings that may import it. The umbrella, and anything outside packages/, always may.
+      deps: the packages that it imports. A sibling is visible to it only if its pyproject.toml requires that one.
       extension: the name of a native_extension. There is then a `:wheel311` and so on for each Python.
       test_data: further files for its tests.
+      test_deps: further libraries for its tests.
       shards: test targets to split off from `:tests`, as name to file patterns.
     """
+    users = [area for area, required in SIBLINGS.items() if name in required]
     allowed = [Label("//packages:outside")] + [Label("//packages/{}:__pkg__".format(user)) for user in users]
     wheels = {"wheel" + version: extension + version for version in PYTHONS} if extension else {"wheel": None}
     for wheel, module in wheels.items():
@@ -87,7 +89,7 @@ def py_package(name, folders, deps = [], users = [], extension = None, test_data
     groups = {shard: native.glob(patterns) for shard, patterns in shards.items()}
     groups["tests"] = native.glob(["tests/test_*.py"], exclude = split_off, allow_empty = True)
     for target, srcs in groups.items():
-        pytest(name = target, srcs = srcs, data = support, deps = [name])
+        pytest(name = target, srcs = srcs, data = support, deps = [name] + test_deps)
     pytest(
         name = "examples",
         srcs = ["README.md"],

@@ -147,9 +147,7 @@ def test_the_caller_can_say_how_many_batches_were_used():
         sampler.state_dict(consumed=6)
 
 
-@pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"max_frames": 6000}, {"drop_last": True}, {"shuffle": False}]
-)
+@pytest.mark.parametrize("change", [{"seed": 1}, {"max_frames": 6000}, {"drop_last": True}, {"shuffle": False}])
 def test_a_state_from_other_settings_is_refused(change):
     with pytest.raises(ValueError, match=f"other {list(change)[-1]}"):
         make(**change).load_state_dict(make().state_dict())

@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import platform
+import re
 from pathlib import Path
 
 import torch
@@ -13,8 +14,8 @@ from ..core._optional import distribution_name
 from ..core.paths import get_cache_dir, get_tmp_dir
 from ..core.version import get_version
 
-_AREAS = ("core", "types", "nn-functional", "serialization", "hub", "data", "cuda-lightconv", "ctc")
 _LIBRARIES = (
+    "av",
     "colorlog",
     "h5py",
     "matplotlib",
@@ -22,6 +23,7 @@ _LIBRARIES = (
     "pandas",
     "safetensors",
     "soundfile",
+    "soxr",
     "tensorboard",
     "tqdm",
     "yaml",
@@ -35,10 +37,9 @@ def get_package_repository_path() -> str:
 
 def get_install_info() -> dict[str, str | int]:
     """Return versions, folders, and for each device the kernels that run or the reason why none does."""
-    distributions = ["tensorwrench", *(f"tensorwrench-{area}" for area in _AREAS)]
     devices = ["cpu", *([f"cuda:{index}" for index in range(torch.cuda.device_count())] or ["cuda"])]
     return {
-        **{name: get_version(name) for name in distributions},
+        **{name: get_version(name) for name in _distributions()},
         "python": platform.python_version(),
         "os": platform.system(),
         "architecture": platform.architecture()[0],
@@ -57,6 +58,15 @@ def get_install_info() -> dict[str, str | int]:
 def main_info() -> None:
     """Print `get_install_info()` as JSON."""
     print(json.dumps(get_install_info(), indent=4))
+
+
+def _distributions() -> list[str]:
+    """Return the umbrella and the siblings that it requires. A vendored copy has no metadata to list them."""
+    try:
+        required = importlib.metadata.requires("tensorwrench") or []
+    except importlib.metadata.PackageNotFoundError:
+        required = []
+    return ["tensorwrench", *dict.fromkeys(re.findall(r"tensorwrench-[a-z-]+", " ".join(required)))]
 
 
 def _kernels(folder: str, device: str) -> str:
