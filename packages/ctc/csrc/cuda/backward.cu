@@ -5,7 +5,8 @@ namespace tw::cuda {
 namespace {
 
 template <typename T, int Width>
-__global__ void __launch_bounds__(kFrameWarps* kWarp) backward_kernel(const Backward call) {
+__global__ void __launch_bounds__(kFrameWarps* kWarp, sizeof(T) < 8 && Width > 1 ? 4 : 2)
+    backward_kernel(const Backward call) {
   using Real = Accumulator<T>;
   int t, n;
   if (!locate_frame(call.sizes, call.gradient.row_stride > call.gradient.frame_stride, t, n)) return;

@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kPlanThreads)
     row.columns = started + 1;
     row.outcome = Outcome::kNeedsWide;
   }
-  if (threadIdx.x == 0) call.saved.rows[group.row()] = row;
+  if (threadIdx.x == 0) call.saved.rows[group.row()] = row, space.bands[group.row()] = {};
 }
 
 template <typename Loss>

@@ -63,7 +63,7 @@ TW_INLINE Pair<Number> through_middle(const RowView<Number>& row, const Source& 
 template <typename Number>
 struct Joined {
   Number total;
-  double loss;
+  double log_total, loss;
   Outcome outcome;
 };
 
@@ -87,8 +87,9 @@ TW_INLINE Joined<Number> join(const RowView<Number>& row, const Source& source, 
   total = reduce_block(total, add);
   Row result{};
   result.frames = row.frames;
-  conclude<Number, Loss>(result, total.log(0), reduce_block(offset, Sum{}), from_logits, row.ends[0] > 0);
-  return {total, result.loss, result.outcome};
+  const double log_total = total.log(0);
+  conclude<Number, Loss>(result, log_total, reduce_block(offset, Sum{}), from_logits, row.ends[0] > 0);
+  return {total, log_total, result.loss, result.outcome};
 }
 
 // Carries the middle frame's posteriors back out through one half, writing them over the shares.

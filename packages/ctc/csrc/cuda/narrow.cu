@@ -1,6 +1,7 @@
 // The loss in float32, a kernel for each stage.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
+#include "cuda/learnt.cuh"
 
 namespace tw::cuda {
 namespace {
@@ -16,11 +17,14 @@ __global__ void __launch_bounds__(kFrameWarps* kWarp) emit_kernel(const Forward 
   const Softmax<float> softmax =
       call.from_logits ? sum_frame<float, Width>(x, scores.class_stride, static_cast<int>(call.batch.sizes.classes))
                        : Softmax<float>{top_score<float>(x, scores.class_stride, row.classes, row.columns), 0};
-  if (lane_index() == 0) row.softmaxes[t] = softmax;
+  int best = 0;
   for (int u = lane_index(); u < row.columns; u += kWarp) {
     const float score = widen(x[row.classes[u] * scores.class_stride]);
     row.emissions[int64_t{t} * row.columns + u] = Narrow::exp(score, softmax.top);
+    if (score == softmax.top) best = u;
   }
+  const unsigned finders = __ballot_sync(kAllLanes, best > 0);
+  if (lane_index() == max(__ffs(finders) - 1, 0)) row.softmaxes[t] = softmax, row.best_columns[t] = best;
 }
 
 // A block is sized for the longest row that could be. Warps with no pair leave, and barriers then do not wait for them.
@@ -37,40 +41,58 @@ __global__ void __launch_bounds__(kNarrowThreads) spread_kernel(const Forward ca
   if (row.columns == 0) return;
   const EmissionTable source{row.emissions, row.columns};
   const Joined<Narrow> joined = join<float>(row, source, call.from_logits);
+  const bool is_learnt = joined.outcome == Outcome::kNeedsWide && fabs(joined.loss) < learnt::kLargestLoss;
   if (blockIdx.y == 0 && threadIdx.x == 0) {
+    row.band->was_run = is_learnt;
+    row.band->full_log_total = joined.log_total;
     call.saved.rows[blockIdx.x].loss = joined.loss;
     call.saved.rows[blockIdx.x].outcome = joined.outcome;
   }
-  if (!call.with_gradients || joined.outcome != Outcome::kFinite || !has_pairs(row)) return;
-  spread(row, source, blockIdx.y, joined.total);
+  if (is_learnt) {
+    if (threadIdx.x < learnt::kThreads) learnt::sweep(row, blockIdx.y, call.from_logits);
+  } else if (call.with_gradients && joined.outcome == Outcome::kFinite && has_pairs(row)) {
+    spread(row, source, blockIdx.y, joined.total);
+  }
 }
 
+template <typename T, int Width>
 __global__ void __launch_bounds__(kFrameWarps* kWarp) collect_kernel(const Forward call, const Workspace space) {
   int t, n;
   if (!locate_frame(call.batch.sizes, true, t, n)) return;
   const RowView<Narrow> row(call, space, n);
-  if (call.saved.rows[n].outcome != Outcome::kFinite || t >= row.frames) return;
-  collect(row, EmissionTable{row.emissions, row.columns}, t, call.from_logits,
-          call.saved.gradient<float>(call.batch.sizes, call.saved.rows[n], t));
+  if (t >= row.frames) return;
+  const Row& saved = call.saved.rows[n];
+  float* const gradient = call.with_gradients ? call.saved.gradient<float>(call.batch.sizes, saved, t) : nullptr;
+  if (row.band->was_run) {
+    learnt::collect<Width>(call, row, t, call.batch.scores.frame<T>(t, n), gradient);
+  } else if (gradient && saved.outcome == Outcome::kFinite) {
+    collect(row, EmissionTable{row.emissions, row.columns}, t, call.from_logits, gradient);
+  }
+}
+
+template <typename T, int Width>
+void launch_stages(const Forward& call, const Workspace& space, const Context& context) {
+  const Sizes& sizes = call.batch.sizes;
+  const dim3 halves(static_cast<unsigned>(sizes.rows), 2);
+  const int threads = threads_for(sizes.longest + 1, kNarrowThreads);
+  const size_t shared_bytes = lattice_bytes<EmissionTable>(threads);
+  launch(emit_kernel<T, Width>, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
+  launch(sweep_kernel, halves, threads, shared_bytes, context, call, space);
+  launch(spread_kernel, halves, std::max(threads, learnt::kThreads), std::max(shared_bytes, learnt::kSharedBytes),
+         context, call, space);
+  launch(collect_kernel<T, Width>, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
 }
 
 }  // namespace
 
 void solve_narrow(const Forward& call, const Workspace& space, const Context& context) {
-  const Sizes& sizes = call.batch.sizes;
-  switch_dtype(sizes.dtype, [&](auto tag) {
+  switch_dtype(call.batch.sizes.dtype, [&](auto tag) {
     using T = decltype(tag);
     if constexpr (!std::is_same_v<T, double>) {
-      const auto kernel = is_packed<T>(call.batch.scores, sizes) ? emit_kernel<T, kFullWidth<T>> : emit_kernel<T, 1>;
-      launch(kernel, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
+      const bool packed = is_packed<T>(call.batch.scores, call.batch.sizes);
+      (packed ? launch_stages<T, kFullWidth<T>> : launch_stages<T, 1>)(call, space, context);
     }
   });
-  const unsigned rows = static_cast<unsigned>(sizes.rows);
-  const int threads = threads_for(sizes.longest + 1, kNarrowThreads);
-  const size_t shared_bytes = lattice_bytes<EmissionTable>(threads);
-  launch(sweep_kernel, dim3(rows, 2), threads, shared_bytes, context, call, space);
-  launch(spread_kernel, dim3(rows, call.with_gradients ? 2 : 1), threads, shared_bytes, context, call, space);
-  if (call.with_gradients) launch(collect_kernel, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
 }
 
 }  // namespace tw::cuda

@@ -1,7 +1,8 @@
-// The loss in float64: of every row of a float64 input, and of the rows for which float32 was not enough. One block
-// takes a row through all the stages, so a batch with no such row pays for one empty launch.
+// The loss in float64: of every row of a float64 input, and of the few rows for which neither float32 nor the band
+// of learnt.cuh was enough. One block takes a row through all the stages. It first concludes a row that had a band.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
+#include "cuda/learnt.cuh"
 
 namespace tw::cuda {
 namespace {
@@ -14,6 +15,7 @@ __global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, 
   const int n = blockIdx.x;
   Row& saved = call.saved.rows[n];
   if (saved.outcome != Outcome::kNeedsWide) return;
+  if (learnt::conclude(RowView<Narrow>(call, space, n), call.from_logits, saved)) return;
   const RowView<Wide> row(call, space, n);
 
   for (int t = warp_index(); t < row.frames; t += warp_count()) {

@@ -2,11 +2,48 @@
 #pragma once
 
 #include "cuda/strip.cuh"
+#include "cuda/twofold.cuh"
 #include "number.h"
 
 namespace tw::cuda {
 
-inline constexpr int kNarrowThreads = 1024, kWideThreads = 512;
+inline constexpr int kNarrowThreads = 1024, kWideThreads = 384;
+
+// What learnt.cuh keeps of a row, and of each of its frames.
+inline constexpr int kBandPairs = 16;
+
+struct Band {
+  int was_run, too_narrow;
+  double full_log_total;  // From the sweep over all pairs.
+  Twofold totals[2];      // From each end, or NaN,
+  int64_t halvings[2];    // and how often they were halved.
+};
+
+struct BandFrame {
+  int starts[2];   // The band's first pair, counted from each end.
+  Twofold excess;  // The softmax's `rest`, or else what the emissions' rounding took from the log of the total.
+};
+
+// The bytes that a row has for each frame. In float32 they hold its emissions, and then either the shares of its pairs
+// or the states of its band. In float64 they hold only the shares. Without gradients there are no shares.
+struct LatticeRoom {
+  int64_t per_row = 0, per_pair = 0, per_column = 0;
+
+  LatticeRoom(const Sizes& sizes, bool with_gradients) {
+    constexpr int64_t kColumn = sizeof(Narrow), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(Twofold);
+    const int64_t most = sizes.longest + 1, band = kSlot * std::min<int64_t>(most, kBandPairs);
+    if (sizes.pairs == sizes.rows * most) {
+      per_row = std::max(with_gradients ? kShares * most : 0, kColumn * std::min(most, sizes.classes) + band);
+    } else {
+      per_row = band;
+      with_gradients ? per_pair = kShares : per_column = kColumn;
+    }
+  }
+
+  TW_HOST_DEVICE int64_t before(int64_t row, int64_t pair, int64_t column) const {
+    return per_row * row + per_pair * pair + per_column * column;
+  }
+};
 
 struct Workspace {
   // By pair.
@@ -15,11 +52,14 @@ struct Workspace {
   int* order;  // Label positions, grouped by column.
   int* ends;   // Of each column's group in `order`.
   Pair<Wide>* middles;
+  // By row.
+  Band* bands;
   // By row and frame.
+  int* best_columns;
+  BandFrame* band_frames;
   Softmax<double>* wide_softmaxes;
   Wide* edges;
-  // By pair and frame, 16 bytes. Wide fills them with shares. Narrow needs half, and has its emissions in the rest.
-  // Without gradients there are only the emissions.
+  LatticeRoom room;
   char* lattice;
 
   Workspace(const Sizes& sizes, bool with_gradients, Arena& arena)
@@ -28,9 +68,13 @@ struct Workspace {
         order(arena.take<int>(sizes.pairs)),
         ends(arena.take<int>(sizes.pairs)),
         middles(arena.take<Pair<Wide>>(2 * sizes.pairs)),
+        bands(arena.take<Band>(sizes.rows)),
+        best_columns(arena.take<int>(sizes.rows * sizes.frames)),
+        band_frames(arena.take<BandFrame>(sizes.rows * sizes.frames)),
         wide_softmaxes(arena.take<Softmax<double>>(sizes.rows * sizes.frames)),
         edges(arena.take<Wide>(sizes.longest < kWideThreads ? 0 : 2 * sizes.rows * sizes.frames)),
-        lattice(arena.take<char>(sizes.frames * (with_gradients ? 16 * sizes.pairs : 8 * sizes.columns()))) {}
+        room(sizes, with_gradients),
+        lattice(arena.take<char>(sizes.frames * room.before(sizes.rows, sizes.pairs, sizes.columns()))) {}
 };
 
 // The frames of a row are split at `middle`. Half 0 runs to it from the first frame. Half 1 runs to it from the last,
@@ -46,6 +90,9 @@ struct RowView {
   Narrow* emissions;      // By frame and column.
   Softmax<Real>* softmaxes;
   Wide* edges;
+  int* best_columns;  // By frame, or 0 if the best class is no column.
+  Band* band;
+  BandFrame* band_frames;
 
   // This reads neither the loss nor the outcome, which another block may be writing.
   TW_INLINE RowView(const Forward& call, const Workspace& space, int64_t n) {
@@ -57,14 +104,19 @@ struct RowView {
     order = space.order + row.first_pair;
     ends = space.ends + row.first_pair;
     middles = reinterpret_cast<Pair<Number>*>(space.middles + 2 * row.first_pair);
-    char* const own = space.lattice + sizes.frames * (call.with_gradients ? 16 * row.first_pair : 8 * row.first_column);
-    cells = call.with_gradients ? reinterpret_cast<Pair<Real>*>(own) : nullptr;
-    emissions = reinterpret_cast<Narrow*>(own) + (call.with_gradients ? int64_t{frames} * pairs() : 0);
+    char* const own = space.lattice + sizes.frames * space.room.before(n, row.first_pair, row.first_column);
+    emissions = reinterpret_cast<Narrow*>(own);
     if constexpr (std::is_same_v<Number, Wide>) {
+      cells = reinterpret_cast<Pair<Real>*>(own);
       softmaxes = space.wide_softmaxes + n * sizes.frames;
     } else {
+      cells = reinterpret_cast<Pair<Real>*>(after_emissions());
       softmaxes = call.saved.softmax<float>(sizes, n);
     }
+    if (!call.with_gradients) cells = nullptr;
+    best_columns = space.best_columns + n * sizes.frames;
+    band = space.bands + n;
+    band_frames = space.band_frames + n * sizes.frames;
     edges = space.edges + 2 * n * sizes.frames;
   }
 
@@ -75,6 +127,13 @@ struct RowView {
   template <typename Value>
   TW_INLINE Value* edges_of(int half) const {
     return reinterpret_cast<Value*>(edges + half * 2 * middle);
+  }
+
+  TW_INLINE Narrow* after_emissions() const { return emissions + int64_t{frames} * columns; }
+  TW_INLINE int band_slots() const { return min(pairs(), kBandPairs); }
+  // A frame's blanks by slot, and then its labels.
+  TW_INLINE Twofold* band_states(int half, int t) const {
+    return reinterpret_cast<Twofold*>(after_emissions()) + (int64_t{t} * 2 + half) * 2 * band_slots();
   }
 
   // The last pair has no label. It gets the blank's column, and its label state is never used.

@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(kThreads) filter_kernel(const Problem p) {
 
 // A block sums its group's share of the products for one tap of one head.
 template <typename T>
-__global__ void __launch_bounds__(kThreads) gradient_kernel(const Problem p, const int64_t groups) {
+__global__ void __launch_bounds__(kThreads, 4) gradient_kernel(const Problem p, const int64_t groups) {
   __shared__ double totals[kThreads / 32];
   const int64_t k = blockIdx.x % p.taps, head = blockIdx.x / p.taps % p.heads, group = blockIdx.x / p.taps / p.heads;
   const int64_t shift = k - p.padding, first = max(int64_t{0}, -shift), per_head = p.head_channels();

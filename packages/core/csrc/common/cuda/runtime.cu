@@ -71,10 +71,10 @@ DeviceInfo device_info(int device) {
   static std::map<int, DeviceInfo> known;
   const std::lock_guard lock(mutex);
   if (const auto found = known.find(device); found != known.end()) return found->second;
-  const DeviceInfo info{attribute(cudaDevAttrMultiProcessorCount, device),
-                        static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
-                        10 * attribute(cudaDevAttrComputeCapabilityMajor, device) +
-                            attribute(cudaDevAttrComputeCapabilityMinor, device)};
+  const DeviceInfo info{
+      attribute(cudaDevAttrMultiProcessorCount, device),
+      static_cast<size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
+      10 * attribute(cudaDevAttrComputeCapabilityMajor, device) + attribute(cudaDevAttrComputeCapabilityMinor, device)};
   return known[device] = info;
 }
 
