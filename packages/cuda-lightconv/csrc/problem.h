@@ -31,6 +31,14 @@ struct Parameter {
   bool wide;
 };
 
+// What becomes of a sum s = bias + ..., in the accumulator's type, before it is stored. Frames past a row's length
+// are zero whatever this is. Only a call with no `gradient` has one.
+enum class Activation : int {
+  kNone = 0,
+  kSilu = 1,          // s * sigmoid(s)
+  kSiluGradient = 2,  // companion * silu'(s). With dy as the companion, this is the gradient of s.
+};
+
 struct Problem {
   int64_t batch, channels, frames, heads, taps, padding;
   bool reversed;      // Whether tap[k] is weight[taps - 1 - k], and likewise the gradient.
@@ -40,6 +48,7 @@ struct Problem {
   Parameter weight, bias, gradient;
   const int64_t* lengths;
   void* workspace;
+  Activation activation;
 
   TW_HOST_DEVICE int64_t head_channels() const { return channels / heads; }
 
