@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from tensorwrench.data import HDFDataset, pack_to_hdf
-from tensorwrench.data.hdf._format import checksum
+from tensorwrench.data.hdf._codec.format import checksum
 
 from .helpers import FIXTURES, assert_same, utterances, varied
 

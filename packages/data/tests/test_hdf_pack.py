@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tensorwrench.data import HDFDataset, pack_to_hdf
-from tensorwrench.data.hdf import _items, _publish, _spool
+from tensorwrench.data.hdf._write import items as _items, publish, spool
 
 from .helpers import assert_same, python, utterances
 
@@ -95,11 +95,11 @@ def test_progress_bar(tmp_path, capsys):
 
 @pytest.mark.parametrize("system", ["linux", "no unnamed files", "no links"])
 def test_large_columns(tmp_path, monkeypatch, system):
-    monkeypatch.setattr(_spool, "_SEGMENT", 1 << 20)
+    monkeypatch.setattr(spool, "_SEGMENT", 1 << 20)
     if system == "no unnamed files":
-        monkeypatch.setattr(_publish, "_DESCRIPTORS", str(tmp_path / "absent"))
+        monkeypatch.setattr(publish, "_DESCRIPTORS", str(tmp_path / "absent"))
     elif system == "no links":
-        monkeypatch.setattr(_publish, "_DESCRIPTORS", str(tmp_path))
+        monkeypatch.setattr(publish, "_DESCRIPTORS", str(tmp_path))
     assert_same(list(pack_to_hdf(large(3), tmp_path / "a.h5", ds_kwds=SOURCE)), list(large(3)))
     assert os.listdir(tmp_path) == ["a.h5"]
 

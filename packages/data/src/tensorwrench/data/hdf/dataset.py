@@ -14,13 +14,13 @@ from ...core._checks import check_choice
 from ...core.paths import PathLike, as_path
 from .._indexing import IndexLike, as_position, as_positions, is_single
 from ..dataset.slicer import DatasetSlicer
-from ._casts import CastMode
-from ._columns import Column
-from ._file import HDFFileError
-from ._format import HDFItemType
-from ._lengths import lengths_of
-from ._regroup import regroup
-from ._table import Table
+from ._codec.format import HDFItemType
+from ._read.casts import CastMode
+from ._read.columns import Column
+from ._read.file import HDFFileError
+from ._read.lengths import lengths_of
+from ._read.regroup import regroup
+from ._read.table import Table
 
 ColumnLike = str | Iterable[str] | None
 

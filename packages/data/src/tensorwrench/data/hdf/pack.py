@@ -19,13 +19,13 @@ from tqdm.auto import tqdm
 from ...core import identity
 from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
-from ._fields import Field, add_to_fields
-from ._file import without_driver
-from ._format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
-from ._items import Encoder, Item, as_source, draw, known_length
-from ._spool import Spool
-from ._write_padded import PaddedWriter
-from ._write_ragged import RaggedWriter
+from ._codec.format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
+from ._read.file import without_driver
+from ._write.fields import Field, add_to_fields
+from ._write.items import Encoder, Item, as_source, draw, known_length
+from ._write.padded import PaddedWriter
+from ._write.ragged import RaggedWriter
+from ._write.spool import Spool
 from .dataset import HDFDataset
 
 

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 from ...core.packaging import h5py_is_available as h5py_is_available
-from ...data.hdf._format import (
+from ...data.hdf._codec.format import (
     HDF_ENCODING as HDF_ENCODING,
     SHAPE_SUFFIX as SHAPE_SUFFIX,
     ExistsMode as ExistsMode,

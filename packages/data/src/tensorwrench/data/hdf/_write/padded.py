@@ -9,14 +9,14 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ...core import checksum_any
-from ._cursor import create_hdf
-from ._dtypes import is_torch_only, storage_dtype
-from ._fields import Encoded, Field, misfit
-from ._format import FORMS_ATTRIBUTE, LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
-from ._publish import publish
-from ._read_padded import JSON_ATTRIBUTES
-from ._records import Record, decode, decode_strings
+from ....core import checksum_any
+from .._codec.dtypes import is_torch_only, storage_dtype
+from .._codec.format import FORMS_ATTRIBUTE, LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
+from .._codec.records import Record, decode, decode_strings
+from .._cursor import create_hdf
+from .._read.padded import JSON_ATTRIBUTES
+from .fields import Encoded, Field, misfit
+from .publish import publish
 
 _BATCH_BYTES = 1 << 22
 

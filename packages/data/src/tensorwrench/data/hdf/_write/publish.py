@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from ...core.atomic import atomic_path
+from ....core.atomic import atomic_path
 
 _DESCRIPTORS = "/proc/self/fd"
 

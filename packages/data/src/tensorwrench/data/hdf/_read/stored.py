@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._file import File
-from ._records import Form
+from .._codec.records import Form
+from .file import File
 
 
 class StoredColumn(ABC):

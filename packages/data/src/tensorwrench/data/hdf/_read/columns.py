@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._casts import as_numpy_strings, cast_block
-from ._dtypes import convert, promote, public_dtype, storage_dtype
-from ._records import Form, rebuild, shares_tree
-from ._stored import StoredColumn
+from .._codec.dtypes import convert, promote, public_dtype, storage_dtype
+from .._codec.records import Form, rebuild, shares_tree
+from .casts import as_numpy_strings, cast_block
+from .stored import StoredColumn
 
 Rows = Sequence[tuple[int, np.ndarray]]  # Runs of rows, each with the number of its shard.
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ._columns import Column, Rows, Shapes
-from ._file import File, HDFFileError
-from ._format import LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
-from ._read_padded import default_attributes, open_padded
-from ._read_ragged import open_ragged
-from ._stored import Shard
+from .._codec.format import LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
+from .columns import Column, Rows, Shapes
+from .file import File, HDFFileError
+from .padded import default_attributes, open_padded
+from .ragged import open_ragged
+from .stored import Shard
 
 _READERS = {"ragged": open_ragged, "padded": open_padded}
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._dtypes import convert, promote, public_dtype, storage_dtype
-from ._format import as_bytes, checksum
-from ._records import NONE, Form, Record, decode, flatten, shares_tree
-from ._spool import Spool
-from ._trees import encode_tree, restore
+from .._codec.dtypes import convert, promote, public_dtype, storage_dtype
+from .._codec.format import as_bytes, checksum
+from .._codec.records import NONE, Form, Record, decode, flatten, shares_tree
+from .._codec.trees import encode_tree, restore
+from .spool import Spool
 
 Keys = tuple[str, ...]
 Encoded = Record | dict[str, "Encoded"]

@@ -12,10 +12,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._cursor import create_hdf
-from ._dtypes import storage_dtype
-from ._fields import Encoded, Field
-from ._format import (
+from .._codec.dtypes import storage_dtype
+from .._codec.format import (
     LAYOUT_ATTRIBUTE,
     MANIFEST,
     MANIFEST_CRC_ATTRIBUTE,
@@ -24,7 +22,9 @@ from ._format import (
     as_bytes,
     group_name,
 )
-from ._publish import publish
+from .._cursor import create_hdf
+from .fields import Encoded, Field
+from .publish import publish
 
 _CHUNK_BYTES = 1 << 16
 _MIN_ADOPTED = 1 << 20

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._records import Form, Record, decode, flatten, rebuild
+from .records import Form, Record, decode, flatten, rebuild
 
 
 def encode_tree(value: Any) -> Record:

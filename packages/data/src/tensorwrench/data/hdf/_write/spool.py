@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from ._cursor import write_at
-from ._publish import open_unnamed
+from .._cursor import write_at
+from .publish import open_unnamed
 
 _IN_MEMORY = 1 << 18
 _BLOCK = 1 << 20

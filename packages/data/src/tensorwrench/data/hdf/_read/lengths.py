@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._columns import Column
+from .columns import Column
 
 
 def lengths_of(column: Column, dim: int | None) -> np.ndarray:

@@ -9,11 +9,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._dtypes import convert, storage_dtype
-from ._file import File, HDFFileError, direct_offset
-from ._format import FORMS_ATTRIBUTE, HDF_ENCODING, LAYOUT_ATTRIBUTE, SHAPE_SUFFIX, VERSION_ATTRIBUTE
-from ._records import Form
-from ._stored import Shard, StoredColumn, crop_block
+from .._codec.dtypes import convert, storage_dtype
+from .._codec.format import FORMS_ATTRIBUTE, HDF_ENCODING, LAYOUT_ATTRIBUTE, SHAPE_SUFFIX, VERSION_ATTRIBUTE
+from .._codec.records import Form
+from .file import File, HDFFileError, direct_offset
+from .stored import Shard, StoredColumn, crop_block
 
 JSON_ATTRIBUTES = ("file_kwds", "info", "load_as_complex", "src_np_dtypes", "user_attrs")
 

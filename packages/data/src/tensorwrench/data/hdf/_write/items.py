@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
-from ...core._optional import is_instance
-from ..dataloader import get_auto_num_cpus
-from ._fields import Encoded, encode
+from ....core._optional import is_instance
+from ...dataloader import get_auto_num_cpus
+from .fields import Encoded, encode
 
 Item = tuple[str, dict[str, Encoded]]  # "dict" or "tuple", and the values by key.
 

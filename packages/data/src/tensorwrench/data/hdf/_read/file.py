@@ -13,7 +13,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._cursor import Cursor, read_at
+from .._cursor import Cursor, read_at
 
 _DRIVER_OPTIONS = ("mode", "driver", "backing_store", "block_size", "locking", "swmr")
 

@@ -12,12 +12,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ._dtypes import storage_dtype
-from ._file import File, direct_offset
-from ._format import MANIFEST, MANIFEST_CRC_ATTRIBUTE, as_bytes, checksum, group_name
-from ._records import Form, decode_strings
-from ._stored import Shard, StoredColumn, crop_block
-from ._trees import decode_tree
+from .._codec.dtypes import storage_dtype
+from .._codec.format import MANIFEST, MANIFEST_CRC_ATTRIBUTE, as_bytes, checksum, group_name
+from .._codec.records import Form, decode_strings
+from .._codec.trees import decode_tree
+from .file import File, direct_offset
+from .stored import Shard, StoredColumn, crop_block
 
 
 class RaggedColumn(StoredColumn):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ._dtypes import convert, from_tensor, is_number, storage_dtype, to_tensor
-from ._format import as_bytes
+from .dtypes import convert, from_tensor, is_number, storage_dtype, to_tensor
+from .format import as_bytes
 
 
 class Form(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._dtypes import is_torch_only, to_tensor
-from ._records import decode, flatten
+from .._codec.dtypes import is_torch_only, to_tensor
+from .._codec.records import decode, flatten
 
 CastMode = Literal[
     "to_torch_or_builtin", "to_torch_or_numpy", "as_builtin", "to_numpy_src", "to_torch_src", "none", "source"

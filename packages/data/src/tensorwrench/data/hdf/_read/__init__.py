@@ -1,0 +1,1 @@
+"""From files to items: a `Table` joins shards, and a `Column` joins their stored columns."""

@@ -1,0 +1,1 @@
+"""From items to a file: each key gathers in a `Field`, and a layout's writer stores the fields."""
