@@ -1,5 +1,8 @@
 """Items and comparisons that the tests share."""
 
+import contextlib
+import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -80,3 +83,14 @@ def varied(count=3):
 
 def python(code, *arguments):
     return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+
+
+@contextlib.contextmanager
+def descriptor_limit(spare):
+    """Let the process open only this many more files."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + spare, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from tensorwrench.data import HDFDataset, pack_to_hdf
 
-from .helpers import assert_same, utterances
+from .helpers import assert_same, descriptor_limit, utterances
 
 layouts = pytest.mark.parametrize("layout", ["ragged", "padded"])
 
@@ -76,6 +76,61 @@ def test_a_damaged_value_is_found_on_reading(tmp_path, name, position, col_kwds)
     for index in (0, name):
         with pytest.raises(OSError, match=rf"a\.h5' is damaged .* column '{name}'"):
             dataset[index]
+
+
+@pytest.mark.parametrize("cast", ["none", "source"])
+@pytest.mark.parametrize("name", ["id", "n", "pair", "words", "tree", "meta/fields/age", "x", "x__shape"])
+def test_a_flipped_value_costs_one_item(tmp_path, name, cast):
+    items = [
+        {"id": f"u{n}", "n": n, "pair": [n, 1], "words": ["a", "b"], "tree": [[n], []], "meta": {"age": n}}
+        | {"x": np.ones(600), "x__shape": [n]}
+        for n in range(9)
+    ]
+    path = tmp_path / "a.h5"
+    with pack_to_hdf(items, path, ds_kwds={"cast": cast}) as dataset, h5py.File(path) as file:
+        whole, values = list(dataset), file[name]["values"]
+        offset = values.id.get_offset() + file[name]["offsets"][4] * values.dtype.itemsize
+    flip(path, offset)
+    dataset, key, rest = HDFDataset(path, cast=cast), name.partition("/")[0], [0, 1, 2, 3, 5, 6, 7, 8]
+    assert_same([dataset[n] for n in rest], [whole[n] for n in rest])
+    assert len(dataset[rest, key]) == 8
+    for index in (4, (4, key), key, *([(4, "x")] if (name, cast) == ("x__shape", "none") else [])):
+        with pytest.raises(OSError, match="item 4 of column"):
+            dataset[index]
+
+
+def test_a_file_whose_datasets_were_moved_still_opens(tmp_path):
+    with h5py.File(filled(tmp_path / "a.h5", 1)) as file, h5py.File(tmp_path / "b.h5", "w") as copy:
+        copy.attrs.update(file.attrs)
+        for name in sorted(file, reverse=True):
+            file.copy(name, copy)
+    assert_same(list(HDFDataset(tmp_path / "b.h5")), list(HDFDataset(tmp_path / "a.h5")))
+
+
+@layouts
+def test_a_file_that_is_being_written_is_refused_unless_locking_is_off(tmp_path, monkeypatch, layout):
+    path = filled(tmp_path / "a.h5", 1, layout=layout)
+    monkeypatch.delenv("HDF5_USE_FILE_LOCKING", raising=False)
+    with h5py.File(path, "r+", locking=True):
+        with pytest.raises(OSError, match=r"a\.h5' is locked"):
+            HDFDataset(path)
+        assert len(HDFDataset(path, file_kwds={"locking": False})) == 4
+        monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")
+        assert len(HDFDataset(path)) == 4
+
+
+@layouts
+@pytest.mark.parametrize("col_kwds", [None, {"compression": "gzip"}])
+def test_shards_may_outnumber_descriptors(tmp_path, layout, col_kwds):
+    first = filled(tmp_path / "a.h5", 1, layout=layout, col_kwds=col_kwds)
+    paths = [shutil.copy2(first, tmp_path / f"{n}.h5") for n in range(60)]
+    with descriptor_limit(40):
+        dataset = HDFDataset(paths)
+        assert [len(item["x"]) for item in dataset] == [2000, 2001, 2002, 2003] * 60
+        unread = HDFDataset(paths)
+    filled(paths[-1], 2, layout=layout, col_kwds=col_kwds)
+    with pytest.raises(OSError, match=r"59\.h5' was (replaced|changed)"):
+        unread[-1]
 
 
 def test_no_flipped_bit_goes_unnoticed(tmp_path):

@@ -177,7 +177,7 @@ def test_lengths_find_the_axis_that_varies(tmp_path):
 
 def test_lengths_and_describe_read_no_values(tmp_path, monkeypatch):
     dataset = pack_to_hdf(varied(), tmp_path / "a.h5")
-    monkeypatch.delattr(os, "preadv")
+    monkeypatch.setattr(os, "preadv", None)
     assert dataset.lengths("wave").tolist() == [0, 1100, 2200] and dataset.lengths("meta/path").tolist() == [5] * 3
     assert dataset.describe() == {
         "a/b": ((3,), "bytes"),

@@ -2,6 +2,7 @@ import dataclasses
 import os
 import signal
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -9,9 +10,9 @@ import pytest
 import torch
 
 from tensorwrench.data import HDFDataset, pack_to_hdf
-from tensorwrench.data.hdf._write import items as _items, publish, spool
+from tensorwrench.data.hdf._write import publish, spool
 
-from .helpers import assert_same, python, utterances
+from .helpers import assert_same, descriptor_limit, python, utterances
 
 SOURCE = {"cast": "source"}
 layouts = pytest.mark.parametrize("layout", ["ragged", "padded"])
@@ -79,13 +80,10 @@ def test_an_error_in_a_worker_names_the_item(tmp_path):
         pack_to_hdf([{"x": 1}, {"x": object()}], tmp_path / "a.h5", num_workers=1)
 
 
-@pytest.mark.parametrize("random", [False, True])
-def test_auto_starts_workers_for_slow_items_unless_they_draw_random_numbers(tmp_path, monkeypatch, random):
-    monkeypatch.setattr(_items, "_TRIAL_SECONDS", 0)
-    monkeypatch.setattr(_items, "_SLOW_ITEM_SECONDS", 0)
-    monkeypatch.setattr(_items, "_spare_cpus", lambda: 1)
-    dataset = pack_to_hdf(Counting(12), tmp_path / "a.h5", lambda item: item | {"r": torch.rand(()) if random else 0})
-    assert dataset["n"].tolist() == list(range(12)) and len(set(dataset["pid"])) == (1 if random else 2)
+def test_the_default_reads_every_item_in_this_process(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    source = Counting(12)
+    assert set(pack_to_hdf(source, tmp_path / "a.h5")["pid"]) == {os.getpid()} and source.reads == list(range(12))
 
 
 def test_progress_bar(tmp_path, capsys):
@@ -102,6 +100,25 @@ def test_large_columns(tmp_path, monkeypatch, system):
         monkeypatch.setattr(publish, "_DESCRIPTORS", str(tmp_path))
     assert_same(list(pack_to_hdf(large(3), tmp_path / "a.h5", ds_kwds=SOURCE)), list(large(3)))
     assert os.listdir(tmp_path) == ["a.h5"]
+
+
+@layouts
+def test_columns_may_outnumber_descriptors(tmp_path, layout):
+    items = [{f"c{j}": np.full(5000 + j, n + j, ["i8", "f8"][n % 2 * j % 2]) for j in range(90)} for n in range(3)]
+    with descriptor_limit(60):
+        dataset = pack_to_hdf(items, tmp_path / "a.h5", layout=layout)
+    assert all(np.array_equal(dataset[n, key], item[key]) for n, item in enumerate(items) for key in item)
+
+
+@layouts
+@pytest.mark.parametrize("col_kwds", [None, {"compression": "lzf"}])
+def test_without_the_calls_that_windows_lacks(tmp_path, monkeypatch, layout, col_kwds):
+    for name in ("preadv", "pread", "pwrite", "O_TMPFILE", "posix_fadvise", "fchmod", "sysconf"):
+        monkeypatch.delattr(os, name, raising=False)
+    monkeypatch.setattr("tempfile._O_TMPFILE_WORKS", False)
+    dataset = pack_to_hdf(large(3), tmp_path / "a.h5", layout=layout, col_kwds=col_kwds, ds_kwds=SOURCE)
+    with ThreadPoolExecutor(3) as pool:
+        assert_same(list(pool.map(dataset.__getitem__, [0, 1, 2] * 2)), list(large(3)) * 2)
 
 
 def test_a_large_column_can_be_promoted_by_its_last_item(tmp_path):
@@ -182,7 +199,7 @@ def test_a_kill_leaves_the_old_file_and_nothing_else(tmp_path):
     before = path.read_bytes()
     assert python(KILLED, path).stdout.split() == [str(-signal.SIGKILL)] * 6
     assert path.read_bytes() == before
-    if unnamed := _publish.open_unnamed(tmp_path):
+    if unnamed := publish.open_unnamed(tmp_path):
         unnamed.close()
         assert os.listdir(tmp_path) == ["a.h5"]
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ...core._optional import is_instance
+from .._pandas import cells_of, is_pandas_column
 
 Memo = dict[Any, Any]  # What was computed for the row being read, so that no row or function is evaluated twice.
 Cells = Callable[[int, Memo], Any]
@@ -78,12 +79,16 @@ class _DictRows:
         return item
 
 
+def _as_list(column: Any) -> Any:
+    return cells_of(column, keep_nan=True, builtin=True) if is_pandas_column(column) else column
+
+
 def columns_of(data: Any) -> tuple[dict[Any, Cells], int]:
     """Return the columns of `data`, and its number of rows."""
     if is_instance(data, "pandas", "DataFrame"):
         if not data.columns.is_unique:
             raise ValueError(f"data has repeated column names: {list(data.columns)}")
-        return {name: Lookup(data[name].tolist()) for name in data.columns}, len(data)
+        return {name: Lookup(_as_list(data[name])) for name in data.columns}, len(data)
     if isinstance(data, torch.Tensor | np.ndarray):
         if data.ndim < 2:
             raise ValueError(f"data must have rows and columns, got shape {tuple(data.shape)}")
@@ -94,7 +99,7 @@ def columns_of(data: Any) -> tuple[dict[Any, Cells], int]:
         }
         if None in sizes.values() or len(set(sizes.values())) > 1:
             raise ValueError(f"the columns of data must be sequences of one length, got lengths {sizes}")
-        columns = {name: v.tolist() if is_instance(v, "pandas", "Series") else v for name, v in data.items()}
+        columns = {name: _as_list(v) for name, v in data.items()}
         return {name: Lookup(values) for name, values in columns.items()}, next(iter(sizes.values()), 0) or 0
     if isinstance(data, str | bytes) or not (isinstance(data, Sized) and hasattr(data, "__getitem__")):
         raise TypeError(

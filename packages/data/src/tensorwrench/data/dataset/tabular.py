@@ -232,6 +232,9 @@ class TabularDataset(Dataset[Any], Generic[T_RowIndex, T_ColIndex]):
         columns = self.to_dict_list()
         if self._array is not None and self._array.ndim == 2:
             columns = dict(zip(self._shown, self.to_numpy().T, strict=True))
+        for name, cells in columns.items():
+            if {type(cell) for cell in cells} == {int, type(None)}:  # pandas would round them to floats.
+                columns[name] = pandas.array(cells)
         return pandas.DataFrame(columns, index=self.row_names)
 
     def to_numpy(self) -> np.ndarray:

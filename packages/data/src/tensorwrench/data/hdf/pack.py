@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import datetime
 import errno
-import functools
 import io
 import json
 import os
@@ -20,12 +19,12 @@ from ...core import identity
 from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
 from ._codec.format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
-from ._read.file import without_driver
+from ._positioned import without_driver
 from ._write.fields import Field, add_to_fields
 from ._write.items import Encoder, Item, as_source, draw, known_length
 from ._write.padded import PaddedWriter
 from ._write.ragged import RaggedWriter
-from ._write.spool import Spool
+from ._write.spool import Scratch
 from .dataset import HDFDataset
 
 
@@ -60,7 +59,7 @@ def pack_to_hdf(
         pre_transform: applied once to each item before it is stored.
         batch_size: how many items a worker hands over at a time.
         num_workers: processes that load and transform items. Iterables are always read in this process. `"auto"`
-            starts workers only if items prove slow to make and use no global random generator.
+            is 0, since only you know whether the dataset works in several processes.
         skip_scan: has no effect, since there is only one pass.
         encoding: of text in the padded layout. Ragged text is always UTF-8.
         file_kwds: passed to `h5py.File`.
@@ -83,8 +82,7 @@ def pack_to_hdf(
     check_choice("exists", exists, get_args(ExistsMode))
     check_choice("layout", layout, ("ragged", "padded"))
     as_int("batch_size", batch_size, 1)
-    if num_workers != "auto":
-        as_int("num_workers", num_workers, 0)
+    workers = 0 if num_workers == "auto" else as_int("num_workers", num_workers, 0)
     if not isinstance(shape_suffix, str) or not shape_suffix:
         raise ValueError(f"shape_suffix must be non-empty text, got {shape_suffix!r}")
     codecs.lookup(encoding)
@@ -110,18 +108,18 @@ def pack_to_hdf(
     }
     options = without_driver(file_kwds), col_kwds
     writer = RaggedWriter(*options) if layout == "ragged" else PaddedWriter(*options, encoding, store_str_as_vlen)
-    encoder = Encoder(as_source(dataset), pre_transform)
+    encoder = Encoder(as_source(dataset, keep_nan=layout == "padded"), pre_transform)
     folder = path.resolve().parent
     folder.mkdir(parents=True, exist_ok=True)
     for place in (folder, *([path] if path.exists() else [])):
         if not os.access(place, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(place))
-    new_spool = functools.partial(Spool, folder, writer.head)
 
     with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(contextlib.closing(Scratch(folder, writer.head)))
         fields: dict[str, Field] = {}
         length, item_type = 0, "dict"
-        items: Iterable[Item] = stack.enter_context(contextlib.closing(draw(encoder, batch_size, num_workers)))
+        items: Iterable[Item] = stack.enter_context(contextlib.closing(draw(encoder, batch_size, workers)))
         if verbose > 0:
             bar = tqdm(items, f"Packing {path.name}", known_length(encoder.source), unit="item")
             stack.callback(bar.close)
@@ -129,7 +127,7 @@ def pack_to_hdf(
         for this_type, values in items:
             if length == 0:
                 item_type = this_type
-                fields = {key: stack.enter_context(contextlib.closing(Field((key,), new_spool))) for key in values}
+                fields = {key: Field((key,), scratch) for key in values}
             elif this_type != item_type:
                 raise ValueError(f"item {length} is a {this_type}, but earlier items are {item_type}s")
             add_to_fields(fields, writer.admit(values, length), length)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ..._pandas import is_missing
 from .dtypes import convert, from_tensor, is_number, storage_dtype, to_tensor
 from .format import as_bytes
 
@@ -67,12 +68,12 @@ _STRING_MAKERS: dict[tuple[str, str], Callable[[Any], Any]] = {(kind, name): t f
 
 def flatten(value: Any) -> Record | None:
     """Return the record of `value`, or None unless it is a regular block of numbers, of text or of bytes."""
-    if value is None:
-        return NONE
     if type(value) is str:
         return Record(_STR, (), value.encode("utf-8", "surrogatepass"), len(value))
     if type(value) is int and -(2**63) <= value < 2**63:
         return Record(_PYTHON_FORMS[int], (), value.to_bytes(8, "little", signed=True))
+    if value is None or is_missing(value):
+        return NONE
 
     leaves, types = [value], {type(value)}
     shape: tuple[int, ...] = ()

@@ -39,12 +39,13 @@ def default_attributes() -> dict[str, Any]:
 class PaddedColumn(StoredColumn):
     pads = True
 
-    def __init__(self, file: File, name: str, attrs: Mapping[str, Any], form: Form | None) -> None:
+    def __init__(
+        self, file: File, name: str, values: h5py.Dataset, attrs: Mapping[str, Any], form: Form | None
+    ) -> None:
         super().__init__()
-        self.name, self.encoding, self._file, self._values = name, attrs["encoding"], file, file.h5[name]
-        self._storage, self._shape = self._values.dtype, self._values.shape[1:]
-        self._start = direct_offset(self._values)
-        self.direct = self._start is not None or not self._values.size
+        self.name, self.encoding, self._file = name, attrs["encoding"], file
+        self._storage, self._shape = values.dtype, values.shape[1:]
+        self._start = direct_offset(values.id, self._storage, values.size)
         self._row_bytes = math.prod(self._shape) * self._storage.itemsize
         self._complex = bool(attrs["load_as_complex"].get(name))
         source = attrs["src_np_dtypes"].get(name)
@@ -64,7 +65,7 @@ class PaddedColumn(StoredColumn):
         else:
             raise HDFFileError(f"{str(file.path)!r}: column {name!r} has dtype {self._storage}, which is not supported")
         shape = np.array(self._shape[:-1] if self._complex else self._shape, np.int64)
-        self.stored_shapes = np.broadcast_to(shape, (len(self._values), len(shape)))
+        self.stored_shapes = np.broadcast_to(shape, (len(values), len(shape)))
         self.forms = [form or self._plausible_form(len(shape))]
 
     def _plausible_form(self, rank: int) -> Form:
@@ -80,7 +81,7 @@ class PaddedColumn(StoredColumn):
         if self._start is not None:
             data = self._file.read(self._start + start * self._row_bytes, math.prod(shape) * self._storage.itemsize)
             return np.ndarray(shape, self._storage, data)
-        return self._file.read_slice(self._values, np.s_[start:stop] if limit is None else np.s_[start:stop, :limit])
+        return self._file.read_slice(self.name, np.s_[start:stop] if limit is None else np.s_[start:stop, :limit])
 
     def _decode(self, block: np.ndarray) -> np.ndarray:
         if self._complex:
@@ -94,7 +95,7 @@ class PaddedColumn(StoredColumn):
         return block.astype(object) if self.kind == "bytes" else block
 
     def read(self, row: int, cropped: bool) -> Any:
-        shape = self.crop[row].tolist() if cropped and self.crop is not None else []
+        shape = self.true_shape(row) if cropped and self.crop is not None else []
         block = self._decode(self._fetch(row, row + 1, shape[0] if shape else None))[0, ...]
         return block.item() if block.dtype == object and not block.ndim else crop_block(block, shape)
 
@@ -120,7 +121,7 @@ def open_padded(file: File) -> Shard:
             raise HDFFileError(
                 f"{str(file.path)!r} is not a packed dataset: {name!r} is not an array with a row per item"
             )
-        columns[name] = PaddedColumn(file, name, attrs, Form.from_json(forms[name]) if name in forms else None)
+        columns[name] = PaddedColumn(file, name, node, attrs, Form.from_json(forms[name]) if name in forms else None)
     lengths = {name: len(column.stored_shapes) for name, column in columns.items()}
     length = attrs.setdefault("length", next(iter(lengths.values()), 0))
     if set(lengths.values()) - {length}:

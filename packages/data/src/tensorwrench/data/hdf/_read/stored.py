@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._codec.records import Form
-from .file import File
+from .file import File, HDFFileError
 
 
 class StoredColumn(ABC):
@@ -23,7 +23,6 @@ class StoredColumn(ABC):
     form_ids: np.ndarray | None = None
     crop: np.ndarray | None = None  # The true shapes, where a shape column gives them.
     pads = False  # Whether the stored shapes include padding that the writer added.
-    direct = True  # Whether values are read without h5py.
     plain_text = False  # Whether several strings come as a list under every cast.
     source_dtype: np.dtype | None = None  # Where it differs from the stored one.
     string_dtype: np.dtype | None = None  # Where HDF5 itself holds strings.
@@ -31,6 +30,7 @@ class StoredColumn(ABC):
 
     def __init__(self) -> None:
         self.children: dict[str, StoredColumn] = {}
+        self._lost_shapes: dict[int, str] = {}  # Why the shape column has nothing for these rows.
 
     @abstractmethod
     def read(self, row: int, cropped: bool) -> Any:
@@ -48,9 +48,6 @@ class StoredColumn(ABC):
         """Return the stacked, uncropped blocks of `rows`, if there is a faster way than one by one."""
         return None
 
-    def needs_h5py(self) -> bool:
-        return not self.direct or any(child.needs_h5py() for child in self.children.values())
-
     def form(self, row: int) -> Form:
         return self.forms[0 if self.form_ids is None else self.form_ids.item(row)]
 
@@ -66,6 +63,11 @@ class StoredColumn(ABC):
             return None
         return np.zeros(len(self.shapes), bool) if self.form_ids is None else known[self.form_ids]
 
+    def true_shape(self, row: int) -> list[int]:
+        if row in self._lost_shapes:
+            raise HDFFileError(self._lost_shapes[row])
+        return self.shapes[row].tolist()
+
     def crop_by(self, column: "StoredColumn") -> bool:
         """Take the true shapes from `column`, and tell whether it is fit to give them."""
         count, rank = self.stored_shapes.shape
@@ -78,10 +80,14 @@ class StoredColumn(ABC):
             and (column.stored_shapes == rank).all()
         ):
             return False
-        rows = np.arange(count)
-        crop = column.read_dense(rows)
+        crop = column.read_dense(np.arange(count))
         if crop is None:
-            crop = np.array([column.read(row, False) for row in range(count)]).reshape(count, rank)
+            crop = self.stored_shapes.copy()
+            for row in range(count):
+                try:
+                    crop[row] = column.read(row, False)
+                except HDFFileError as error:
+                    self._lost_shapes[row] = str(error)
         crop = crop.astype(np.int64)
         if ((crop < 0) | (crop > self.stored_shapes)).any():
             return False

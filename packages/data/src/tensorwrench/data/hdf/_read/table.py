@@ -22,17 +22,14 @@ _READERS = {"ragged": open_ragged, "padded": open_padded}
 
 def _open_shard(file: File) -> Shard:
     with file.blame():
-        version = int(file.h5.attrs.get(VERSION_ATTRIBUTE, VERSION))
-        layout = file.h5.attrs.get(LAYOUT_ATTRIBUTE, "padded")
-        layout = layout.decode() if isinstance(layout, bytes) else layout
+        version, layout = int(file.attribute(VERSION_ATTRIBUTE, VERSION)), file.attribute(LAYOUT_ATTRIBUTE, "padded")
         if version > VERSION or layout not in _READERS:
             raise HDFFileError(
                 f"{str(file.path)!r} is in a newer format (layout {layout!r}, version {version}) than this "
                 f"tensorwrench-data reads (up to version {VERSION}); upgrade it"
             )
         shard = _READERS[layout](file)
-    if not any(column.needs_h5py() for column in shard.columns.values()):
-        file.h5.close()  # Its caches would add up over many shards.
+    file.finish_opening()
     return shard
 
 

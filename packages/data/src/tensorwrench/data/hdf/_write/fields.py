@@ -11,7 +11,7 @@ from .._codec.dtypes import convert, promote, public_dtype, storage_dtype
 from .._codec.format import as_bytes, checksum
 from .._codec.records import NONE, Form, Record, decode, flatten, shares_tree
 from .._codec.trees import encode_tree, restore
-from .spool import Spool
+from .spool import Scratch, Spool
 
 Keys = tuple[str, ...]
 Encoded = Record | dict[str, "Encoded"]
@@ -64,14 +64,14 @@ class Variant(NamedTuple):
 class Field:
     """A column being written. Values go to a spool, and a few numbers per item stay in memory."""
 
-    def __init__(self, keys: Keys, new_spool: Callable[[], Spool]) -> None:
-        self.keys, self._new_spool = keys, new_spool
+    def __init__(self, keys: Keys, scratch: Scratch) -> None:
+        self.keys, self._scratch = keys, scratch
         self.children: dict[str, Field] | None = None
         self.irregular = False
         self._reset()
 
     def _reset(self) -> None:
-        self.spool = self._new_spool()
+        self.spool = Spool(self._scratch)
         self.variants: dict[Variant, int] = {}
         self.variant_ids, self.checksums = array("I"), array("I")
         self.ends, self.lengths, self._sizes = array("q"), array("q"), array("q")
@@ -113,7 +113,7 @@ class Field:
 
     def _add_children(self, values: Mapping[str, Encoded]) -> None:
         if self.children is None:
-            self.children = {key: Field((*self.keys, key), self._new_spool) for key in values}
+            self.children = {key: Field((*self.keys, key), self._scratch) for key in values}
             for child, _ in itertools.product(self.children.values(), range(len(self))):
                 child.add(NONE)
         add_to_fields(self.children, values, len(self), self.keys)
@@ -163,23 +163,17 @@ class Field:
     def _rewrite(self, change: Callable[[Record], Record]) -> None:
         records, spool = self.records(), self.spool
         self._reset()
-        try:
-            for item, record in enumerate(records):
-                try:
-                    changed = change(record)
-                except ValueError as error:
-                    raise misfit(item, self.keys, error) from None
-                self.add(changed)
-        finally:
-            spool.close()
+        for item, record in enumerate(records):
+            try:
+                changed = change(record)
+            except ValueError as error:
+                raise misfit(item, self.keys, error) from None
+            self.add(changed)
+        spool.truncate(0)
 
     def walk(self) -> list["Field"]:
         """Return this field and all that are nested in it."""
         return [self, *(field for child in (self.children or {}).values() for field in child.walk())]
-
-    def close(self) -> None:
-        for field in self.walk():
-            field.spool.close()
 
 
 def add_to_fields(fields: Mapping[str, Field], values: Mapping[str, Encoded], item: int, parents: Keys = ()) -> None:

@@ -13,7 +13,7 @@ from ....core import checksum_any
 from .._codec.dtypes import is_torch_only, storage_dtype
 from .._codec.format import FORMS_ATTRIBUTE, LAYOUT_ATTRIBUTE, VERSION, VERSION_ATTRIBUTE
 from .._codec.records import Record, decode, decode_strings
-from .._cursor import create_hdf
+from .._positioned import create_hdf
 from .._read.padded import JSON_ATTRIBUTES
 from .fields import Encoded, Field, misfit
 from .publish import publish

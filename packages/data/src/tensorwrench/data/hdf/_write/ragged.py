@@ -22,7 +22,7 @@ from .._codec.format import (
     as_bytes,
     group_name,
 )
-from .._cursor import create_hdf
+from .._positioned import create_hdf
 from .fields import Encoded, Field
 from .publish import publish
 
@@ -66,7 +66,8 @@ class RaggedWriter:
                     if offsets.pop(host) != self.head:
                         raise RuntimeError(f"HDF5 {h5py.version.hdf5_version} did not place the values as expected")
                 columns = [self._write_field(file, field, values) for field in fields.values()]
-                manifest = json.dumps({**attributes, "id": os.urandom(16).hex(), "columns": columns}).encode()
+                contents = {"id": os.urandom(16).hex(), "columns": columns, "places": _places(file)}
+                manifest = json.dumps({**attributes, **contents}).encode()
                 file.create_dataset(MANIFEST, data=np.frombuffer(manifest, np.uint8))
                 file.attrs[LAYOUT_ATTRIBUTE] = np.bytes_("ragged")
                 file.attrs[VERSION_ATTRIBUTE] = VERSION
@@ -94,6 +95,18 @@ class RaggedWriter:
             "crc32": crcs,
             "fields": [self._write_field(group.require_group("fields"), child, values) for child in children],
         }
+
+
+def _places(file: h5py.File) -> dict[str, tuple[int, int]]:
+    """Return the start and size of each dataset that lies in one piece. Readers then need not ask HDF5."""
+    places = {}
+
+    def note(name: str, node: h5py.HLObject) -> None:
+        if isinstance(node, h5py.Dataset) and node.chunks is None:
+            places[name] = node.id.get_offset() if node.size else 0, node.nbytes
+
+    file.visititems(note)
+    return places
 
 
 def _index(field: Field) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """File objects for h5py that keep their own position, where an ordinary one shares it with every forked process."""
 
 import contextlib
+import functools
 import io
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -8,9 +9,20 @@ from typing import Any
 
 import h5py
 
+_DRIVER_OPTIONS = ("mode", "driver", "backing_store", "block_size", "locking", "swmr")
+
+
+def without_driver(file_kwds: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Drop the options that say how h5py should reach the disk, which it does through us."""
+    return {key: value for key, value in (file_kwds or {}).items() if key not in _DRIVER_OPTIONS}
+
 
 def read_at(descriptor: int, buffer: Any, offset: int) -> int:
-    """Fill `buffer`, and return how many bytes the file had for it."""
+    """Fill `buffer`, and return how many bytes the file had for it. On Windows this moves the descriptor."""
+    if not hasattr(os, "preadv"):
+        with open(descriptor, "rb", closefd=False) as stream:
+            stream.seek(offset)
+            return stream.readinto(buffer)
     total = count = os.preadv(descriptor, [buffer], offset)
     while count and total < len(buffer):
         count = os.preadv(descriptor, [buffer[total:]], offset + total)
@@ -21,25 +33,43 @@ def read_at(descriptor: int, buffer: Any, offset: int) -> int:
 def write_at(descriptor: int, data: Any, offset: int) -> None:
     view = memoryview(data)
     while view:
-        written = os.pwrite(descriptor, view, offset)
+        if hasattr(os, "pwrite"):
+            written = os.pwrite(descriptor, view, offset)
+        else:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            written = os.write(descriptor, view)
         view, offset = view[written:], offset + written
 
 
 class Cursor(io.RawIOBase):
-    """A view of the first `size` bytes of a file. With size 0, HDF5 takes it for a new file, whatever it holds."""
+    """A view of the first `size` bytes that `read(buffer, offset)` gives."""
 
-    def __init__(self, descriptor: int, size: int = 0) -> None:
-        self._descriptor, self._size, self._position = descriptor, size, 0
-        self.failure: OSError | None = None
+    def __init__(self, read: Callable[[Any, int], int], size: int) -> None:
+        self._read, self._size, self._position = read, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        count = read_at(self._descriptor, memoryview(buffer).cast("B"), self._position)
+        count = self._read(memoryview(buffer).cast("B"), self._position)
         self._position += count
         return count
+
+
+class _WritingCursor(Cursor):
+    """It starts with size 0, so HDF5 takes the file for a new one, whatever it holds."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(functools.partial(read_at, descriptor), 0)
+        self._descriptor = descriptor
+        self.failure: OSError | None = None
 
     def write(self, buffer: Any) -> int:
         data = memoryview(buffer).cast("B")
@@ -66,7 +96,7 @@ class Cursor(io.RawIOBase):
 @contextlib.contextmanager
 def create_hdf(descriptor: int, file_kwds: Mapping[str, Any]) -> Iterator[h5py.File]:
     """Yield a new HDF5 file on `descriptor`. A failed write, as on a full disk, is raised once it is closed."""
-    cursor = Cursor(descriptor)
+    cursor = _WritingCursor(descriptor)
     try:
         with h5py.File(cursor, "w", **file_kwds) as file:
             yield file
