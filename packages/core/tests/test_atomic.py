@@ -196,3 +196,22 @@ def test_modes_that_keep_old_content_are_refused(target, bad):
 def test_text_is_utf8_by_default(target):
     with atomic_write(target, "w") as file:
         assert file.encoding == "utf-8"
+
+
+@pytest.mark.parametrize("writer", [atomic_write, atomic_path])
+def test_only_calls_that_windows_allows_are_needed(target, monkeypatch, writer):
+    """A mock: Windows syncs only a descriptor that can write, opens no folder, and has no chown."""
+    real_open = os.open
+
+    def no_folders(path, *args):
+        if os.path.isdir(path):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real_open(path, *args)
+
+    monkeypatch.setattr(os, "open", no_folders)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: os.write(descriptor, b""))
+    monkeypatch.delattr(os, "chown")
+    for content in (b"new", b"newer"):
+        with writer(target) as file:
+            (file.write if writer is atomic_write else file.write_bytes)(content)
+        assert target.read_bytes() == content

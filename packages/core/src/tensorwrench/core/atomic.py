@@ -96,8 +96,7 @@ def _staged(target: Path, suffix: str, overwrite: bool, make_parents: bool) -> I
             _publish_new(temporary, real)
     finally:
         temporary.unlink(missing_ok=True)
-    with suppress(PermissionError):  # A folder may be writable but not readable.
-        _sync(real.parent)
+    _sync_folder(real.parent)
 
 
 @contextmanager
@@ -126,7 +125,7 @@ def _own_descriptor(path: Path) -> int | None:
 
 def _finish(temporary: Path, model: os.stat_result) -> None:
     """Flush the file and give it the owner and mode of `model`, even if the writer made the file anew."""
-    _sync(temporary)
+    _sync_file(temporary)
     current = temporary.stat()
     # Only root may give a file away, and some file systems have neither owners nor modes.
     if current.st_gid != model.st_gid:
@@ -158,8 +157,19 @@ def _publish_new(temporary: Path, target: Path) -> None:
         raise
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def _sync_file(path: Path) -> None:
+    if not os.access(path, os.W_OK):  # A umask or the writer left it read-only.
+        path.chmod(path.stat().st_mode | stat.S_IWUSR)
+    _sync(path, os.O_WRONLY)  # Windows syncs only what is open for writing.
+
+
+def _sync_folder(path: Path) -> None:
+    with suppress(PermissionError):  # Windows opens no folder, and elsewhere one may be writable but not readable.
+        _sync(path, os.O_RDONLY)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
     except OSError as error:
