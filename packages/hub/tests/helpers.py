@@ -12,9 +12,9 @@ from .server import DATA, sha256
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
-def checkpoint(content):
+def checkpoint(content, **options):
     buffer = io.BytesIO()
-    torch.save(content, buffer)
+    torch.save(content, buffer, **options)
     return buffer.getvalue()
 
 

@@ -19,7 +19,9 @@ def sha256(data):
 
 
 def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
+    """List the folder, without the hidden files that outlast a download."""
+    lasting = (".lock", ".receipt.json", ".name.json")
+    return sorted(path.name for path in folder.iterdir() if not (path.name[0] == "." and path.name.endswith(lasting)))
 
 
 @dataclass

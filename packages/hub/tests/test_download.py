@@ -6,9 +6,12 @@ import sys
 from urllib.error import URLError
 
 import pytest
+import torch
 
 from tensorwrench.hub import DownloadError, IntegrityError, download_file
+from tensorwrench.serialization import dump_safetensors
 
+from .helpers import checkpoint
 from .server import DATA, OTHER, names_in, sha256
 
 
@@ -175,3 +178,53 @@ def test_downloading_does_not_import_torch(server, tmp_path):
         "import sys; from tensorwrench.hub import download_file as d; d(*sys.argv[1:]); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, server.url, tmp_path], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        (b"\xef\xbb\xbf\n<!DOCTYPE html><p>Sign in", "web page"),
+        (b"<?xml version='1.0'?><!-- a --><HTML lang=en>", "web page"),
+        (b"<head><title>Preview", "web page"),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
+        (b"<?xml version='1.0'?><Error>Denied</Error>", "a message.*Denied"),
+        (b'{"error":"quota"}', "a message.*quota"),
+        (checkpoint({})[:-9], "end is missing"),
+        (dump_safetensors({"a": torch.ones(4)})[:-1], "end is missing"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_the_checkpoint_needs_a_hash_to_be_saved(server, tmp_path, body, cause):
+    (tmp_path / "model.pt").write_bytes(b"old")
+    with pytest.raises(IntegrityError, match=cause):
+        download_file(server.always(body=body).url, tmp_path)
+    assert (tmp_path / "model.pt").read_bytes() == b"old"
+    assert download_file(server.url, tmp_path, hash_prefix=sha256(body)).read_bytes() == body
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("a.html", b"<html>"),
+        ("vocab.txt", b"<s>\n</s>\n"),
+        ("config.json", b'{"error": 1}'),
+        ("a.zip.001", checkpoint({})[:99]),
+        ("a.safetensors", dump_safetensors({})),
+    ],
+    ids=range(5),
+)
+def test_a_file_that_fits_its_name_is_saved(server, tmp_path, name, body):
+    assert download_file(server.always(body=body).url, tmp_path / name).read_bytes() == body
+
+
+def test_offline_does_not_return_another_urls_file(server, second, tmp_path):
+    download_file(server.url, tmp_path)
+    download_file(second.always(body=OTHER).url, tmp_path)
+    assert download_file(second.url, tmp_path, offline=True).read_bytes() == OTHER
+    with pytest.raises(FileNotFoundError, match="another URL"):
+        download_file(server.url, tmp_path, offline=True)
+
+
+def test_offline_finds_the_file_that_the_server_named(server, tmp_path):
+    server.always(headers={"Content-Disposition": "attachment; filename=real.pt"})
+    assert download_file(server.url, tmp_path) == download_file(server.url, tmp_path, offline=True)

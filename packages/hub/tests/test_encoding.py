@@ -43,10 +43,10 @@ def test_a_gz_file_stays_compressed_once(server, tmp_path, body):
 
 
 @pytest.mark.parametrize("name", ["a.pt", "a.gz"])
-@pytest.mark.parametrize("cut", [0, 30_000])
+@pytest.mark.parametrize("cut", [0, 1, 30_000])
 @pytest.mark.parametrize("kind", ENCODED)
 def test_a_cut_stream_is_an_error(server, tmp_path, kind, cut, name):
-    with pytest.raises(IntegrityError, match="cut or damaged"):
+    with pytest.raises(IntegrityError, match=r"cut or damaged|empty"):
         download_file(serve(server, *ENCODED[kind], framing="close", cut=cut).url, tmp_path / name)
     assert names_in(tmp_path) == []
 
@@ -60,3 +60,13 @@ def test_encoded_and_plain_bytes_are_never_spliced(server, tmp_path):
 def test_an_unknown_encoding_is_an_error(server, tmp_path):
     with pytest.raises(DownloadError, match="Content-Encoding 'br'"):
         download_file(serve(server, "br", DATA).url, tmp_path)
+
+
+@pytest.mark.parametrize("label", ["aws-chunked", "UTF-8", "none", "binary", "identity, base64", "gzip"])
+def test_a_label_that_changes_no_byte_is_harmless(server, tmp_path, label):
+    assert download_file(serve(server, label, DATA).url, tmp_path).read_bytes() == DATA
+
+
+@pytest.mark.parametrize("label", ["x-gzip", "gzip, aws-chunked", "aws-chunked,GZIP"])
+def test_a_compression_among_labels_is_undone(server, tmp_path, label):
+    assert download_file(serve(server, label, ZIPPED).url, tmp_path).read_bytes() == PLAIN

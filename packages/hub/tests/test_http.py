@@ -2,6 +2,7 @@ import base64
 import shutil
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -61,9 +62,17 @@ def test_the_callers_headers_go_to_the_first_origin_only(server, second, tmp_pat
     assert (server.sent(header), second.sent(header)) == (["hush"] * 2, [None])
 
 
-def test_messages_hold_no_secrets(server, tmp_path, caplog):
+def test_netrc_does_not_replace_the_callers_token(server, tmp_path):
+    (Path.home() / ".netrc").write_text("machine 127.0.0.1 login me password old")
+    server.then(status=302, headers={"Location": "/b"})
+    download_file(server.url, tmp_path, headers={"Authorization": "Bearer new"})
+    assert server.sent("Authorization") == ["Bearer new"] * 2
+
+
+@pytest.mark.parametrize("failure", [{"status": 503}, {"cut": 0}, {"stall": True}], ids=str)
+def test_messages_hold_no_secrets(server, tmp_path, caplog, failure):
     with pytest.raises(DownloadError) as caught:
-        download_file(with_password(server.always(status=503).url) + "?signature=hush", tmp_path)
+        download_file(with_password(server.always(**failure).url) + "?signature=hush", tmp_path, timeout=0.05)
     text = f"{caught.value} {caplog.text}"
     assert (server.url in text, "hush" in text, "40ss" in text) == (True, False, False)
 
@@ -80,6 +89,7 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture
 def secure(certificate, monkeypatch):
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, certificate.with_name("key"))

@@ -1,11 +1,10 @@
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tensorwrench.hub._lock import take_turn
+from tensorwrench.hub import download_file
 
 from .server import DATA, names_in, sha256
 
@@ -37,34 +36,16 @@ def test_many_processes_download_once(server, tmp_path, kind):
     server.release.set()
     assert [worker.communicate()[0].split()[-1] for worker in workers] == [str(len(DATA))] * 5
     assert len(server.requests) == 1
-    assert [name for name in names_in(tmp_path) if name.endswith((".lock", ".wait", ".part"))] == []
+    assert len(names_in(tmp_path)) == 1
 
 
-def test_turns_never_overlap_although_the_lock_file_is_deleted(tmp_path):
-    inside, most = [], []
-
-    def work(worker):
-        for _ in range(15):
-            with take_turn(tmp_path / ".m"):
-                inside.append(worker)
-                time.sleep(0.001)
-                most.append(len(inside))
-                inside.remove(worker)
-
+def test_threads_that_download_to_one_path_all_get_the_file(server, tmp_path):
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(work, range(6)))
-    assert (most, names_in(tmp_path)) == ([1] * 90, [])
+        contents = list(pool.map(lambda _: download_file(server.url, tmp_path / "m").read_bytes(), range(30)))
+    assert (contents, names_in(tmp_path)) == ([DATA] * 30, ["m"])
 
 
-def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
+def test_a_read_only_folder_is_named(server, tmp_path, monkeypatch):
     monkeypatch.setattr("os.access", lambda *_: False)  # Permissions do not stop root.
-    with pytest.raises(PermissionError, match=f"{tmp_path}, which is read-only"), take_turn(tmp_path / ".m"):
-        pass
-
-
-def test_what_a_dead_holder_left_is_neither_heard_nor_kept(tmp_path):
-    (tmp_path / ".m.lock").touch()
-    (tmp_path / ".m.wait").write_bytes(b"old news\0")
-    with take_turn(tmp_path / ".m") as turn:
-        assert turn.heard == ""
-    assert names_in(tmp_path) == []
+    with pytest.raises(PermissionError, match=f"{tmp_path}, which is read-only"):
+        download_file(server.url, tmp_path)

@@ -4,7 +4,7 @@ from urllib.parse import quote
 import pytest
 from hypothesis import given, strategies as st
 
-from tensorwrench.hub._names import name_from_header, name_from_url
+from tensorwrench.hub._files import last_segment, name_from_header
 
 
 @pytest.mark.parametrize(
@@ -28,11 +28,9 @@ def test_name_from_header(header, name):
     assert name_from_header(header) == name
 
 
-@pytest.mark.parametrize(
-    ("path", "name"), [("/a/b.pt?c=d/e#f", "b.pt"), ("/..%2Fb", "..%2Fb"), ("/a/", None), ("/a/..", None)]
-)
-def test_name_from_url(path, name):
-    assert name_from_url(f"file://{path}") == name
+@pytest.mark.parametrize(("path", "name"), [("/a/b.pt", "b.pt"), ("/..%2Fb", "..%2Fb"), ("/a/", None), ("/a/..", None)])
+def test_last_segment(path, name):
+    assert last_segment(path) == name
 
 
 @given(st.text("./\\ a:\0\n%\"';*=é", max_size=12), st.booleans())

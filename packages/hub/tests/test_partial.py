@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -7,7 +6,6 @@ import time
 import pytest
 
 from tensorwrench.hub import DownloadError, download_file
-from tensorwrench.hub._partial import Partial, Resource
 
 from .helpers import FIXTURES, damage
 from .server import DATA, OTHER, names_in, sha256
@@ -106,7 +104,9 @@ def test_a_killed_download_keeps_the_old_file_and_is_resumed(server, tmp_path):
     assert (server.sent("Range"), names_in(tmp_path)) == ([None, "bytes=1000-"], ["m"])
 
 
-def test_reads_the_stored_note(tmp_path):
-    shutil.copy(FIXTURES / "partial_v1.json", tmp_path / ".m.part.json")
-    source = json.loads((FIXTURES / "partial_v1.json").read_text())["source"]
-    assert Partial(tmp_path / ".m", source).resource == Resource(source, 50_000, '"v1"', '"v1"', "identity", "m.pt")
+def test_resumes_from_the_stored_note(server, tmp_path):
+    note = json.loads((FIXTURES / "partial_v1.json").read_text()) | {"source": sha256(server.url.encode())}
+    (tmp_path / ".m.part.json").write_text(json.dumps(note))
+    (tmp_path / ".m.part").write_bytes(DATA[:7])
+    assert download_file(server.always(headers={"ETag": '"v1"'}).url, tmp_path / "m").read_bytes() == DATA
+    assert server.sent("Range") == ["bytes=7-"]

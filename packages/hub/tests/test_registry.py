@@ -79,9 +79,12 @@ def test_is_valid_hash_needs_the_file(server, tmp_path):
         hub_of(server.url, tmp_path).is_valid_hash("m")
 
 
-def test_is_valid_hash_with_no_hash_warns_and_passes(server, tmp_path, caplog):
-    assert hub_of(server.url, tmp_path, None).is_valid_hash("m")
+def test_is_valid_hash_with_no_hash_warns_and_needs_a_whole_file(server, tmp_path, caplog):
+    hub = hub_of(server.url, tmp_path, None)
+    assert not hub.is_valid_hash("m")
     assert "no hash_value" in caplog.text
+    hub.download_file("m")
+    assert hub.is_valid_hash("m")
 
 
 @pytest.fixture

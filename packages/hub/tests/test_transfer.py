@@ -110,9 +110,44 @@ def test_capped_ranges_cost_no_retries(server, tmp_path, framing):
     assert download_file(server.url, tmp_path, retries=1).read_bytes() == DATA
 
 
-def test_attempts_that_get_far_do_not_use_up_the_retries(server, tmp_path):
-    body = random.Random(2).randbytes(4 << 20)
-    assert download_file(server.always(body=body, cut=1 << 20).url, tmp_path, retries=1).read_bytes() == body
+def test_a_line_that_keeps_gaining_bytes_finishes_without_waiting(server, tmp_path, waits):
+    server.always(body=DATA[:200], cut=7)
+    assert (download_file(server.url, tmp_path, retries=1).read_bytes(), waits) == (DATA[:200], [])
+
+
+def test_a_file_that_changes_under_every_resumption_ends_in_an_error(server, tmp_path):
+    for body in [DATA, DATA, OTHER, OTHER] * 9:
+        server.then(body=body, cut=100)
+    with pytest.raises(DownloadError, match="after 3 attempts"):
+        download_file(server.url, tmp_path, retries=2)
+
+
+@pytest.mark.parametrize("framing", ["length", "chunked", "close"])
+@pytest.mark.parametrize("span", [None, "bytes 1000-49999/50000", "bytes 0-49999/50000"])
+def test_a_range_sent_as_200_does_not_pass_for_the_file(server, tmp_path, framing, span):
+    headers = {"ETag": f'"{sha256(DATA)}"'} | ({"Content-Range": span} if span else {})
+    server.then(cut=1000).then(body=DATA[1000:], ranges=False, headers=headers, framing=framing)
+    assert download_file(server.url, tmp_path).read_bytes() == DATA
+
+
+@pytest.mark.parametrize("cuts", [0, 1])
+@pytest.mark.parametrize("framing", ["length", "chunked"])
+def test_a_206_that_holds_everything_is_the_file(server, tmp_path, cuts, framing):
+    server.then(cuts, cut=1000).always(status=206, headers={"Content-Range": "bytes 0-49999/50000"}, framing=framing)
+    assert download_file(server.url, tmp_path).read_bytes() == DATA
+
+
+def test_a_206_that_nobody_asked_for_is_continued(server, tmp_path):
+    headers = {"ETag": f'"{sha256(DATA)}"', "Content-Range": "bytes 0-999/50000"}
+    server.then(status=206, body=DATA[:1000], headers=headers)
+    assert download_file(server.url, tmp_path).read_bytes() == DATA
+
+
+@pytest.mark.parametrize("status", [200, 206])
+def test_a_first_answer_that_lacks_the_start_is_refused(server, tmp_path, status):
+    server.always(status=status, body=DATA[1000:], headers={"Content-Range": "bytes 1000-49999/50000"})
+    with pytest.raises(DownloadError, match="only a part"):
+        download_file(server.url, tmp_path)
 
 
 def test_attempts_that_get_far_only_to_start_over_do(server, tmp_path):

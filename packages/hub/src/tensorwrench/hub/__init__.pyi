@@ -1,5 +1,6 @@
 from . import download as download, paths as paths, registry as registry
-from ._errors import DownloadError as DownloadError, IntegrityError as IntegrityError
+from ._checks import IntegrityError as IntegrityError
+from ._http import DownloadError as DownloadError
 from .download import download_file as download_file, hash_file as hash_file
 from .paths import get_cache_dir as get_cache_dir, get_tmp_dir as get_tmp_dir
 from .registry import RegistryEntry as RegistryEntry, RegistryHub as RegistryHub

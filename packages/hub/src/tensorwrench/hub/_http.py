@@ -1,128 +1,207 @@
-"""One GET, through proxies and redirects. Retrying is the caller's job."""
+"""URLs, and one GET through requests."""
 
-import base64
+import hashlib
 import math
+import os
+import re
 import ssl
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from urllib.parse import unquote_to_bytes, urljoin
+from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
+from pathlib import Path
+from typing import Any
+from urllib.error import URLError
+from urllib.parse import unquote_to_bytes, urlsplit
 
+import requests
 import urllib3
-from urllib3.util import Url
 
-from ._errors import DownloadError, TransientError
-from ._names import recode_header
-from ._options import Options
-from ._proxies import proxy_for
-from ._urls import origin, parse_http, shown
+TIMEOUT = 30.0
+RETRIES = 4
+BACKOFF = 0.5
 
-MAX_REDIRECTS = 20
-_REDIRECTS = {301, 302, 303, 307, 308}
+_OFFLINE_VARIABLE = "TENSORWRENCH_OFFLINE"
+_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_PORTS = {"http": 80, "https": 443}
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}
-_AGENT = "tensorwrench-hub"
+
+
+class DownloadError(URLError):
+    """A file could not be fetched. `status` is the server's last HTTP status, if that was the cause."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    def __str__(self) -> str:
+        return str(self.reason)
+
+
+class TransientError(DownloadError):
+    """A failure that another attempt may get past, after `retry_after` seconds if the server said so."""
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0.0) -> None:
+        super().__init__(message, status)
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class Options:
+    """How patient a download is, and what it tells the server."""
+
+    timeout: float = TIMEOUT
+    retries: int = RETRIES
+    backoff: float = BACKOFF
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.timeout, int | float) or not 0 < self.timeout < math.inf:
+            raise ValueError(f"timeout must be a positive number of seconds, got {self.timeout!r}")
+        if not isinstance(self.retries, int) or self.retries < 0:
+            raise ValueError(f"retries must be an int of 0 or more, got {self.retries!r}")
+        if not isinstance(self.backoff, int | float) or not 0 <= self.backoff < math.inf:
+            raise ValueError(f"backoff must be 0 or more seconds, got {self.backoff!r}")
+        if self.headers is not None and not isinstance(self.headers, Mapping):
+            raise TypeError(f"headers must be a mapping of names to values, got a {type(self.headers).__name__}")
+        for name, value in (self.headers or {}).items():
+            # The value stays out of the message: it is often a token.
+            if not isinstance(name, str) or not isinstance(value, str) or not value.isprintable():
+                raise ValueError(f"headers must hold one-line strings, but the header {name!r} is not one")
+
+
+def is_offline(asked: bool) -> bool:
+    """Tell whether the caller or the environment forbids fetching."""
+    value = os.environ.get(_OFFLINE_VARIABLE, "").strip() or "0"
+    if value.lower() not in _SWITCH:
+        raise ValueError(f"{_OFFLINE_VARIABLE} must be one of {', '.join(_SWITCH)}, got {value!r}")
+    return asked or _SWITCH[value.lower()]
+
+
+def check_url(url: str) -> None:
+    """Raise unless `url` is one that can be fetched."""
+    if not isinstance(url, str):
+        raise TypeError(f"url must be a str, got {type(url).__name__}; Path.as_uri() gives the URL of a local file")
+    if local_path(url) is None and _origin(url) is None:
+        raise ValueError(f"url must be a valid http://, https:// or file:/// URL, got {shown(url)!r}")
+
+
+def local_path(url: str) -> Path | None:
+    """Return the file on this machine that a `file:` URL names, else None."""
+    if url[:5].lower() != "file:":
+        return None
+    parts = urlsplit(url)
+    if parts.netloc.lower() not in ("", "localhost"):
+        return None
+    path = os.fsdecode(unquote_to_bytes(parts.path))
+    return Path(path.lstrip("/") if os.name == "nt" else path)
+
+
+def shown(url: str) -> str:
+    """Return `url` for a message, without its password or its query, which may hold a signature."""
+    return re.sub(r"[?#].*", "?...", _anonymous(url), flags=re.DOTALL)
+
+
+def url_key(url: str) -> str:
+    """Return a digest that identifies `url` on disk without giving its secrets away."""
+    return hashlib.sha256(os.fsencode(_anonymous(url).partition("#")[0])).hexdigest()
+
+
+def _anonymous(url: str) -> str:
+    return re.sub(r"^([^/]*//)?[^/]*@", r"\1", url)
+
+
+def _origin(url: str) -> tuple[str, str, int] | None:
+    """Return the scheme, host and port of a valid HTTP or HTTPS URL, else None."""
+    try:
+        parts = urllib3.util.parse_url(url.strip())
+    except ValueError:
+        return None
+    if parts.scheme not in _PORTS or not parts.host:
+        return None
+    return parts.scheme, parts.host, parts.port or _PORTS[parts.scheme]
 
 
 @contextmanager
-def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool) -> Iterator[urllib3.BaseHTTPResponse]:
-    """Yield the answer to a GET, with its body unread. Network errors in the block are translated too.
-
-    `headers` go to every host. The caller's own headers, and a password in the URL, go to the first origin only.
-    """
-    first = current = urllib3.util.parse_url(url.strip())
-    for _ in range(MAX_REDIRECTS + 1):
-        sent = urllib3.HTTPHeaderDict({"User-Agent": _AGENT})
-        at_home = origin(current) == origin(first)
-        if credentials := current.auth or (at_home and first.auth):
-            sent["Authorization"] = _basic(credentials)
-        sent.update((options.headers or {}) if at_home else {})
-        sent.update({**headers, "Accept-Encoding": "identity"})
-        with _request(current, sent, options.timeout) as response:
-            if response.status not in _REDIRECTS or "Location" not in response.headers:
-                yield response
-                return
-            current = redirect_target(current, response.headers["Location"], hashed=hashed)
-    raise DownloadError(f"more than {MAX_REDIRECTS} redirects, the last to {shown(current)}")
-
-
-def redirect_target(current: Url, location: str, *, hashed: bool) -> Url:
-    """Return where a redirect leads, unless following it would be unsafe."""
+def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool) -> Iterator[requests.Response]:
+    """Yield the answer to a GET, with its body unread. Network errors in the block are translated too."""
+    # requests would trust certifi's list alone, which lacks an employer's certificates.
+    trusted = next(filter(None, map(os.getenv, _CERTIFICATE_VARIABLES)), ssl.get_default_verify_paths().cafile)
+    being_handled = sys.exception()
     try:
-        target = parse_http(urljoin(current._replace(auth=None).url, recode_header(location)))
-    except ValueError:
-        target = None
-    if target is None:
-        raise DownloadError(f"redirected to {shown(location)!r}, which is not an http:// or https:// URL")
-    if (current.scheme, target.scheme) == ("https", "http") and not hashed:
-        raise DownloadError(f"redirected from HTTPS to {shown(target)}; plain HTTP is followed only with a known hash")
-    return target
+        with (
+            _Session(url, {**headers, "Accept-Encoding": "identity"}, options.headers or {}, hashed) as session,
+            session.get(url.strip(), stream=True, timeout=options.timeout, verify=trusted or True) as response,
+        ):
+            yield response
+    except requests.TooManyRedirects:
+        raise DownloadError(f"more than {session.max_redirects} redirects") from None
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        cause: Any = error
+        # The outer messages hold the URL's secrets.
+        while (inner := cause.__cause__ or cause.__context__) not in (None, being_handled):
+            cause = inner
+        route = " (through the proxy)" if isinstance(error, requests.exceptions.ProxyError) else ""
+        if isinstance(cause, TimeoutError):
+            raise TransientError(f"timed out after {options.timeout:g} s{route}") from cause
+        if isinstance(error, ValueError) or isinstance(cause, ssl.CertificateError):
+            raise DownloadError(f"the URL, proxy or certificate is unusable: {_anonymous(str(cause))}") from None
+        step = "cannot connect" if isinstance(error, requests.ConnectionError) else "the connection broke"
+        raise TransientError(f"{step}{route}: {cause}") from cause
 
 
-def status_error(response: urllib3.BaseHTTPResponse) -> DownloadError:
+class _Session(requests.Session):
+    """Sends `public` headers to every host, but `private` ones and the URL's password to the URL's own origin only."""
+
+    def __init__(self, url: str, public: Mapping[str, str], private: Mapping[str, str], hashed: bool) -> None:
+        super().__init__()
+        self._url, self._public, self._private, self._hashed = url.strip(), public, private, hashed
+        self.headers["User-Agent"] = "tensorwrench-hub"
+        self.auth = self._set_headers  # Also keeps ~/.netrc from replacing the caller's token.
+        self.max_redirects = 20
+
+    def _set_headers(self, request: Any) -> Any:
+        for name in ("Authorization", *self._private):
+            request.headers.pop(name, None)
+        at_home = _origin(request.url) == _origin(self._url)
+        for parts in map(urlsplit, [self._url, request.url] if at_home else [request.url]):
+            if parts.username is not None:
+                pair = unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or "")
+                requests.auth.HTTPBasicAuth(*pair)(request)
+        request.headers.update(self._private if at_home else {})
+        request.headers.update(self._public)
+        return request
+
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        target = _origin(prepared_request.url)
+        if target is None:
+            raise DownloadError(f"redirected to {shown(prepared_request.url)!r}, which is not an http(s):// URL")
+        if target[0] == "http" and response.url.lower().startswith("https:") and not self._hashed:
+            where = shown(prepared_request.url)
+            raise DownloadError(f"redirected from HTTPS to {where}; plain HTTP is followed only with a known hash")
+        self._set_headers(prepared_request)
+        self.close()  # The server may be hanging up, so the next request gets a connection of its own.
+
+    def rebuild_proxies(self, prepared_request: Any, proxies: Any) -> Any:
+        return {}  # `send` asks anew for each host. Else the first host's proxy would overrule NO_PROXY.
+
+    def send(self, request: Any, **options: Any) -> requests.Response:
+        found = requests.utils.get_environ_proxies(request.url)
+        options["proxies"] = {scheme: url if "://" in url else f"http://{url}" for scheme, url in found.items()}
+        return super().send(request, **options)
+
+
+def status_error(response: requests.Response) -> DownloadError:
     """Return the error for an answer that does not hold the file."""
-    message = f"HTTP {response.status} {response.reason}".rstrip()
-    if response.status in _TRANSIENT:
-        return TransientError(message, response.status, retry_after(response.headers))
-    return DownloadError(message, response.status)
-
-
-def retry_after(headers: Mapping[str, str]) -> float:
-    """Return the seconds that Retry-After asks for. A date is read against the server's clock, not ours."""
-    value = headers.get("Retry-After", "")
-    try:
-        seconds = float(value)
-    except ValueError:
-        seconds = _timestamp(value) - (_timestamp(headers.get("Date", "")) or time.time())
-    return max(seconds, 0.0) if math.isfinite(seconds) else 0.0
-
-
-@contextmanager
-def _request(url: Url, headers: urllib3.HTTPHeaderDict, timeout: float) -> Iterator[urllib3.BaseHTTPResponse]:
-    proxy = proxy_for(url)
-    route = f" (through the proxy {shown(proxy)})" if proxy else ""
-    try:
-        with _pool(proxy) as pool:
-            response = pool.request(
-                "GET",
-                url._replace(auth=None, fragment=None).url,
-                headers=headers,
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                preload_content=False,
-                decode_content=False,
-            )
-            try:
-                yield response
-            finally:
-                response.close()
-    except urllib3.exceptions.TimeoutError as error:
-        refused = isinstance(error, urllib3.exceptions.NewConnectionError)  # A subclass, for historical reasons.
-        cause = f"cannot connect: {error.__cause__ or error}" if refused else f"timed out after {timeout:g} s"
-        raise TransientError(cause + route) from error
-    except urllib3.exceptions.HTTPError as error:
-        untrusted = any(isinstance(cause, ssl.CertificateError) for cause in error.args)
-        cause = ": ".join(dict.fromkeys(map(str, error.args[:2])))
-        raise (DownloadError if untrusted else TransientError)(cause + route) from error
-
-
-def _pool(proxy: Url | None) -> urllib3.PoolManager:
-    if proxy is None:
-        return urllib3.PoolManager()
-    headers = {"Proxy-Authorization": _basic(proxy.auth)} if proxy.auth else {}
-    return urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=headers)
-
-
-def _basic(credentials: str) -> str:
-    pair = credentials if ":" in credentials else f"{credentials}:"
-    return f"Basic {base64.b64encode(unquote_to_bytes(pair)).decode()}"
-
-
-def _timestamp(date: str) -> float:
-    try:
-        moment = parsedate_to_datetime(date)
-    except (ValueError, OverflowError):
-        return 0.0
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    status = response.status_code
+    message = f"HTTP {status} {response.reason}".rstrip()
+    if status not in _TRANSIENT:
+        return DownloadError(message, status)
+    asked = response.headers.get("Retry-After", "").strip()
+    if date := parsedate_tz(asked):  # It is read against the server's clock, not ours.
+        now = parsedate_tz(response.headers.get("Date", ""))
+        return TransientError(message, status, mktime_tz(date) - (mktime_tz(now) if now else time.time()))
+    return TransientError(message, status, float(asked) if asked.replace(".", "", 1).isdecimal() else 0.0)

@@ -1,141 +1,291 @@
-"""Bring the bytes at a URL into a partial file, with retries and resumption."""
+"""Download to a hidden file, with retries and resumption; check it; then rename it."""
 
 import dataclasses
+import gzip
 import logging
+import os
 import random
+import re
+import shutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from time import sleep
-from typing import BinaryIO
+from typing import Any, get_type_hints
 
-from urllib3 import BaseHTTPResponse
+import requests
+import urllib3
 
-from . import _http
-from ._errors import DownloadError, TransientError
-from ._names import name_from_header, name_from_url
-from ._options import Options
-from ._partial import Partial, Resource, content_range, encoding_of, validator_of
-from ._urls import local_path, shown, url_key
+from ..core.atomic import _sync_file, _sync_folder
+from ._checks import Digest, IntegrityError, hash_file, why_bad
+from ._files import Receipt, beside, name_from_header, read_note, write_note
+from ._http import DownloadError, Options, TransientError, get, local_path, shown, status_error, url_key
 
-MAX_WAIT = 120.0
-REAL_PROGRESS = 1 << 20
+_MAX_WAIT = 120.0
 _CHUNK = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+# Any other Content-Encoding, such as `aws-chunked` or `UTF-8`, leaves the bytes as they are.
+_COMPRESSIONS = {"gzip", "deflate", "br", "zstd", "compress"}
 
 _log = logging.getLogger(__name__)
 _jitter = random.SystemRandom()  # Leaves the user's seeded generator alone.
 
 
-class Transfer:
-    """Fill `partial` from `url`. `hashed` says that the result will be checked, which allows bolder resumption."""
+@dataclasses.dataclass(frozen=True)
+class _Resource:
+    """Which file, and which version of it, the bytes belong to. This is the note `.NAME.part.json`."""
 
-    def __init__(self, url: str, partial: Partial, options: Options, *, hashed: bool, progress: bool) -> None:
-        self.url, self.partial, self.options = url, partial, options
-        self.hashed, self.progress = hashed, progress
+    source: str  # The key of the URL.
+    length: int | None = None
+    etag: str | None = None
+    validator: str | None = None  # For If-Range.
+    encoding: str = "identity"
+    name: str | None = None  # From Content-Disposition.
+
+
+def discard_partial(path: Path) -> None:
+    for suffix in ("part.json", "part", "part.decoded"):
+        beside(path, suffix).unlink(missing_ok=True)
+
+
+class Transfer:
+    """One download, staged beside `path`. The caller holds the lock of `path`.
+
+    Args:
+        digest: the hash to check, which also allows resuming without a validator.
+        check_content: with no digest, refuse what cannot be the file, such as a web page.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        path: Path,
+        digest: Digest | None,
+        options: Options,
+        *,
+        progress: bool,
+        check_content: bool = True,
+    ) -> None:
+        self.url, self.path, self.digest, self.options = url, path, digest, options
+        self.progress, self.check_content = progress, check_content
+        self.part = beside(path, "part")
+        self.resource = _Resource(url_key(url))
+        self.resumable = False
         self.resumed = False  # The bytes come from more than one answer.
         self.delimited = True  # The protocol would have shown a cut.
-        partial.resumable &= hashed or partial.resource.validator is not None
+        fields = read_note(beside(path, "part.json"), get_type_hints(_Resource))
+        if fields and fields["source"] == self.resource.source and not self.part.is_symlink():
+            self.resource = _Resource(**fields)
+            self.resumable = digest is not None or self.resource.validator is not None
 
-    def run(self) -> None:
+    def run(self, target_for: Callable[[str | None], Path], *, may_be_empty: bool = True) -> Path:
+        """Fetch the file to `target_for(the name that the server suggests)`. A failure leaves that path untouched."""
+        try:
+            try:
+                return self._attempt(target_for, may_be_empty)
+            except IntegrityError:
+                # One whole answer of a known length would only be as bad again.
+                if not (self.resumed or (self.options.retries and not self.delimited)):
+                    raise
+            _log.warning("%s: the download is damaged, perhaps by a cut; starting over", shown(self.url))
+            return self._attempt(target_for, may_be_empty)
+        except DownloadError as error:
+            raise DownloadError(f"cannot download {shown(self.url)}: {error}", error.status) from error.__cause__
+        except IntegrityError as error:
+            raise IntegrityError(f"the download of {shown(self.url)} was discarded: {error}") from None
+        finally:
+            if not (self.resumable and self._size()):
+                discard_partial(self.path)
+
+    def _attempt(self, target_for: Callable[[str | None], Path], may_be_empty: bool) -> Path:
         if source := local_path(self.url):
             self._copy(source)
-            return
-        failures, furthest = 0, self.partial.offset()
-        while True:
+        else:
+            self._request_until_whole()
+        self.resumable = False  # From here on, a failure is not one that more bytes would mend.
+        target = target_for(self.resource.name)
+        content = self._decoded(target.name)
+        sha256 = hash_file(content, "sha256")
+        if defect := self._defect(content, sha256, target.name, may_be_empty):
+            raise IntegrityError(defect)
+        _sync_file(content)
+        # The receipt goes first: after a crash, a file without one could pass for any URL's.
+        write_note(beside(target, "receipt.json"), Receipt(self.resource.source, sha256)._asdict())
+        os.replace(content, target)
+        _sync_folder(target.parent)
+        return target
+
+    def _defect(self, content: Path, sha256: str, name: str, may_be_empty: bool) -> str | None:
+        if self.digest:
+            return self.digest.mismatch(content, sha256)
+        shows_cuts = self.delimited or content != self.part  # gzip marks its own end.
+        if not shows_cuts:
+            _log.warning("%s came with no length and no hash, so a cut may go unnoticed", shown(self.url))
+        if self.check_content and not (may_be_empty or content.stat().st_size):
+            return "it is empty"
+        return why_bad(content, name, length_known=shows_cuts) if self.check_content or not shows_cuts else None
+
+    def _decoded(self, name: str) -> Path:
+        """Return the file that holds the content, undoing a compression that the server applied unasked."""
+        labels = [label.strip().removeprefix("x-") for label in self.resource.encoding.split(",")]
+        encoding = ", ".join(label for label in labels if label in _COMPRESSIONS)
+        if not encoding or (self.digest and not self.digest.mismatch(self.part)):
+            return self.part
+        if encoding not in ("gzip", "deflate"):
+            if name.lower().endswith((".br", ".zst")):
+                return self.part
+            raise DownloadError(f"the server sent Content-Encoding {encoding!r}; only gzip and deflate can be decoded")
+        if encoding == "deflate" and not (self.delimited or self.digest):
+            raise IntegrityError("it came deflated with no length, so only a hash could show if it is cut or damaged")
+        decoded = beside(self.path, "part.decoded")
+        decoded.unlink(missing_ok=True)
+        with self.part.open("rb") as source, decoded.open("x+b") as sink:
+            head = source.peek(2)[:2]
+            if not head or (encoding == "gzip" and not _GZIP_MAGIC.startswith(head)):
+                return self.part  # The label is false.
             try:
-                while not self._request():
-                    pass
-                return
-            except TransientError as error:
-                # A large file over a bad line may need any number of connections, as long as each gets somewhere.
-                if self.partial.offset() >= furthest + REAL_PROGRESS and self.options.retries:
-                    failures = 0
-                failures, furthest = failures + 1, max(furthest, self.partial.offset())
-                self._back_off(error, failures)
-
-    def _back_off(self, error: TransientError, failures: int) -> None:
-        if failures > self.options.retries:
-            attempts = f", after {failures} attempts" if failures > 1 else ""
-            raise DownloadError(f"{error}{attempts}", error.status) from error
-        if error.retry_after > MAX_WAIT:
-            message = f"{error}, and the server asks to wait {error.retry_after:.0f} s; try again then"
-            raise DownloadError(message, error.status) from error
-        backoff = self.options.backoff * 2 ** min(failures - 1, 32) * _jitter.uniform(1, 1.25)
-        wait = max(error.retry_after, min(backoff, MAX_WAIT))
-        _log.warning("%s: %s; trying again in %.1f s", shown(self.url), error, wait)
-        sleep(wait)
-
-    def _request(self) -> bool:
-        """Ask for what is missing. Return whether the file is now complete; if not, ask again at once."""
-        partial, offset = self.partial, self.partial.offset()
-        headers = {"Range": f"bytes={offset}-"} if offset else {}
-        if offset and partial.resource.validator:
-            headers["If-Range"] = partial.resource.validator
-        with _http.get(self.url, headers, self.options, hashed=self.hashed) as response:
-            if offset and response.status == 206 and partial.continues(response.headers, offset):
-                partial.resource = dataclasses.replace(partial.resource, length=_length(response))
-                file, self.resumed = partial.resume(offset), True
-            elif offset and response.status in (206, 412, 416):
-                partial.discard()
-                return False
-            elif response.status in (200, 203):
-                file, offset, self.resumed = self._start(response), 0, False
-            else:
-                raise _http.status_error(response)
-            self._pour(lambda size: response.read1(size, decode_content=False), file, offset)
-            self.delimited = partial.resource.length is not None or response.chunked
-        length, size = partial.resource.length, partial.size
-        if length is None or size == length:
-            return True
-        if response.status == 206 and offset < size < length:
-            return False  # The server caps the size of a range.
-        raise TransientError(f"received {size} bytes of {length}")
-
-    def _start(self, response: BaseHTTPResponse) -> BinaryIO:
-        headers = response.headers
-        resource = Resource(
-            source=url_key(self.url),
-            length=_length(response),
-            etag=headers.get("ETag"),
-            validator=validator_of(headers),
-            encoding=encoding_of(headers),
-            name=name_from_header(headers.get("Content-Disposition", "")),
-        )
-        # With no validator, only the hash can tell that two parts belong to one version of the file.
-        resumable = resource.validator is not None or (self.hashed and headers.get("Accept-Ranges") == "bytes")
-        return self.partial.start(resource, resumable=resumable)
+                # gzip notices a missing end, which urllib3 does not.
+                deflated = urllib3.HTTPResponse(source, {"Content-Encoding": encoding}, preload_content=False)
+                shutil.copyfileobj(gzip.GzipFile(fileobj=source) if encoding == "gzip" else deflated, sink, _CHUNK)
+            except (EOFError, zlib.error, gzip.BadGzipFile, urllib3.exceptions.DecodeError) as error:
+                raise IntegrityError(f"its {encoding} encoding is cut or damaged ({error})") from error
+            sink.seek(0)
+            # Apache labels a .tar.gz as gzip. If that was all, the file stays compressed.
+            is_label = encoding == "gzip" and name.lower().endswith((".gz", ".tgz")) and sink.read(2) != _GZIP_MAGIC
+        if is_label and not self.digest:
+            self.delimited = True
+            return self.part
+        return decoded
 
     def _copy(self, source: Path) -> None:
         if not source.is_file():
             raise DownloadError(f"there is no file at {source}")
         with source.open("rb") as file:
-            length = source.stat().st_size
-            self._pour(file.read, self.partial.start(Resource(url_key(self.url), length), resumable=False), 0)
-        if self.partial.size != length:
+            self._start(_Resource(self.resource.source, source.stat().st_size), resumable=False)
+            self._append(file.read, 0)
+        if self._size() != self.resource.length:
             raise DownloadError("the file changed while it was copied")
 
-    def _pour(self, read: Callable[[int], bytes], file: BinaryIO, offset: int) -> None:
-        resource = self.partial.resource
-        with file, _bar(resource.name or name_from_url(self.url), offset, resource.length, self.progress) as advance:
+    def _request_until_whole(self) -> None:
+        failures, furthest = 0, self._offset()
+        while True:
+            before = self._offset()
+            try:
+                if self._request(before):
+                    return
+            except TransientError as error:
+                # A bad line may need any number of connections. Only those that gain nothing count as failures.
+                now = self._offset()
+                gained = self.options.retries and now > (before if self.resumed else furthest)
+                failures = (0 if now > furthest else failures) + (not gained)
+                furthest = max(furthest, now)
+                if not gained:
+                    self._back_off(error, failures)
+
+    def _back_off(self, error: TransientError, failures: int) -> None:
+        if failures > self.options.retries:
+            attempts = f", after {failures} attempts" if failures > 1 else ""
+            raise DownloadError(f"{error}{attempts}", error.status) from error
+        if error.retry_after > _MAX_WAIT:
+            message = f"{error}, and the server asks to wait {error.retry_after:.0f} s; try again then"
+            raise DownloadError(message, error.status) from error
+        backoff = self.options.backoff * 2 ** min(failures - 1, 32) * _jitter.uniform(1, 1.25)
+        wait = max(error.retry_after, min(backoff, _MAX_WAIT))
+        _log.warning("%s: %s; trying again in %.1f s", shown(self.url), error, wait)
+        sleep(wait)
+
+    def _request(self, offset: int) -> bool:
+        """Ask for the bytes from `offset` on. Return whether the file is now complete; if not, ask again at once."""
+        headers = {"Range": f"bytes={offset}-"} if offset else {}
+        if offset and self.resource.validator:
+            headers["If-Range"] = self.resource.validator
+        with get(self.url, headers, self.options, hashed=self.digest is not None) as response:
+            status, known = response.status_code, self.resource
+            if status not in ((200, 203, 206, 412, 416) if offset else (200, 203, 206)):
+                raise status_error(response)
+            start, sent = self._describe(response)
+            if offset and start == offset and self._is_same_version(sent, response):
+                self.resource, self.resumed = dataclasses.replace(known, length=sent.length), True
+                os.truncate(self.part, offset)
+            # Some servers send only the range that was asked for, yet call it 200. Its length gives it away.
+            elif start == 0 and (not offset or response.raw.length_remaining == (known.length or -1)):
+                # With no validator, only the hash can tell that two parts belong to one version of the file.
+                by_hash = self.digest and (status == 206 or response.headers.get("Accept-Ranges") == "bytes")
+                self._start(sent, resumable=bool(sent.validator or by_hash))
+            elif offset:
+                self.resumable = False
+                return False
+            else:
+                raise DownloadError(f"HTTP {status}, with only a part of the file", status)
+            self._append(lambda size: response.raw.read1(size, decode_content=False), start)
+            self.delimited = sent.length is not None or response.raw.chunked
+        size = self._size()
+        if sent.length in (None, size):
+            return True
+        if 0 < start < size < (sent.length or 0):
+            return False  # The server caps the size of a range.
+        raise TransientError(f"received {size} bytes of {sent.length}")
+
+    def _describe(self, response: requests.Response) -> tuple[int | None, _Resource]:
+        """Return where in the file the body starts, or None if that is in doubt, and which file it is."""
+        headers, body_size = response.headers, response.raw.length_remaining
+        start, length = (0 if response.status_code in (200, 203) else None), body_size
+        span = re.fullmatch(r"bytes[ =]+(\d{1,20})-(\d{1,20})/(\d{1,20})", headers.get("Content-Range", "").lower())
+        if span and response.ok:
+            first, last, total = map(int, span.groups())
+            if body_size in (None, last + 1 - first):
+                start, length = first, total
+            elif body_size != total:
+                start = None
+        etag, modified = headers.get("ETag"), headers.get("Last-Modified")
+        if modified == headers.get("Date"):  # A file that changed in this very second may change again.
+            modified = None
+        validator = etag if etag and not etag.startswith("W/") else modified
+        encoding = headers.get("Content-Encoding", "").strip().lower() or "identity"
+        name = name_from_header(headers.get("Content-Disposition", ""))
+        return start, _Resource(self.resource.source, length, etag, validator, encoding, name)
+
+    def _is_same_version(self, sent: _Resource, response: requests.Response) -> bool:
+        """Compare for ourselves, since some servers honour Range but ignore If-Range."""
+        known, modified = self.resource, response.headers.get("Last-Modified")
+        return (
+            known.length in (None, sent.length)
+            and (known.encoding, known.etag) == (sent.encoding, sent.etag)
+            and (known.validator in (None, known.etag) or modified in (None, known.validator))
+        )
+
+    def _size(self) -> int:
+        return self.part.stat().st_size if self.part.is_file() else 0
+
+    def _offset(self) -> int:
+        """Return the first byte to ask for."""
+        size, length = self._size(), self.resource.length
+        if not self.resumable or (length is not None and size > length):
+            return 0
+        # Of a complete file, ask for the last byte again: the answer tells whether the file has changed since.
+        return size if length is None else max(0, min(size, length - 1))
+
+    def _start(self, resource: _Resource, *, resumable: bool) -> None:
+        discard_partial(self.path)
+        self.resource, self.resumable, self.resumed = resource, resumable, False
+        if resumable:
+            write_note(beside(self.path, "part.json"), dataclasses.asdict(resource))
+        self.part.touch(exist_ok=False)
+
+    def _append(self, read: Callable[[int], bytes], done: int) -> None:
+        with self.part.open("r+b") as file, ExitStack() as stack:
+            file.seek(done)
+            bar: Any = None
+            if self.progress:
+                from tqdm import tqdm  # Even a disabled bar would cost this import and start a thread.
+
+                name = self.resource.name or shown(self.url).removesuffix("?...").rpartition("/")[2]
+                size = {"initial": done, "total": self.resource.length, "unit": "B", "unit_scale": True}
+                bar = stack.enter_context(tqdm(desc=name, file=sys.stderr, **size))  # type: ignore[call-overload]
             while chunk := read(_CHUNK):
                 file.write(chunk)
                 file.flush()  # A killed process should lose nothing that it received.
-                advance(len(chunk))
-
-
-@contextmanager
-def _bar(name: str | None, done: int, total: int | None, wanted: bool) -> Iterator[Callable[[int], object]]:
-    if not wanted:
-        yield lambda size: None
-        return
-    from tqdm import tqdm  # Even a disabled bar would cost this import and start a thread.
-
-    with tqdm(desc=name, initial=done, total=total, unit="B", unit_scale=True, file=sys.stderr) as bar:
-        yield bar.update
-
-
-def _length(response: BaseHTTPResponse) -> int | None:
-    """Return the length of the whole file, before any of the body is read."""
-    span = content_range(response.headers) if response.status == 206 else None
-    return span[1] if span else response.length_remaining
+                if bar is not None:
+                    bar.update(len(chunk))

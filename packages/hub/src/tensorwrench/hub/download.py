@@ -1,23 +1,23 @@
 """Download one file."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ..core.paths import PathLike, as_path
-from ._errors import IntegrityError
-from ._fetch import fetch
-from ._folders import safe_rmdir
-from ._hashing import Digest, hash_file
-from ._lock import take_turn
-from ._names import hidden_stem, name_from_url
-from ._options import BACKOFF, RETRIES, TIMEOUT, Options, is_offline
-from ._urls import check_url, shown, url_key
+from ._checks import Digest, IntegrityError, hash_file
+from ._files import beside, last_segment, locked, read_note, receipt_of, stamp, write_note
+from ._http import BACKOFF, RETRIES, TIMEOUT, Options, check_url, is_offline, shown, url_key
+from ._transfer import Transfer
 
 __all__ = ["download_file", "hash_file", "safe_rmdir"]
 
 _IDENTIFYING_DIGITS = 8  # A shorter prefix matches another file too often to stand in for a download.
+
+_log = logging.getLogger(__name__)
 
 
 def download_file(
@@ -53,7 +53,7 @@ def download_file(
 
     Raises:
         DownloadError: if the file could not be fetched.
-        IntegrityError: if it does not match `hash_prefix`.
+        IntegrityError: if it does not match `hash_prefix` or, without one, is a web page, an error message or cut.
         FileNotFoundError: if the folder is missing, or if the file is missing when offline.
 
     >>> _ = Path("a.txt").write_text("abc")
@@ -66,41 +66,53 @@ def download_file(
     path = as_path("." if dst is None else dst)
     in_folder = path.is_dir() or (isinstance(dst, str) and dst.endswith(("/", os.sep)))
     folder = path if in_folder else path.parent
-    likely_name = name_from_url(url) if in_folder else path.name
+    key = url_key(url)
+    staged = folder / key[:32] if in_folder else path
+    url_name = last_segment(urlsplit(url).path) if in_folder else path.name  # Still percent-encoded, as in torch.
+
+    def expected_path() -> Path:
+        """Return where the file is if it was downloaded before. With no name to go by, that is the folder."""
+        note = read_note(beside(staged, "name.json"), {"name": str}) if in_folder else None
+        return folder / ((last_segment(note["name"]) if note else url_name) or "")
 
     def target_for(suggested: str | None) -> Path:
-        name = (suggested if in_folder else None) or likely_name
+        name = (suggested if in_folder else None) or url_name
         if name is None:
             raise ValueError(f"neither {shown(url)} nor its server names the file; pass a file path as dst")
         if (folder / name).exists() and not (folder / name).is_file():
             raise FileExistsError(f"cannot download to {folder / name}, which exists and is not a regular file")
         return folder / name
 
-    def holds(name: str | None) -> bool:
-        return name is not None and (folder / name).is_file() and not (digest and digest.mismatch(folder / name))
+    def matches(file: Path) -> bool:
+        return file.is_file() and not (digest and digest.mismatch(file))
 
-    if is_offline(offline):
-        return _already_there(folder, likely_name, digest, url)
+    target = expected_path()
+    before = stamp(target)
     identified = digest is not None and len(digest.value) >= _IDENTIFYING_DIGITS
-    if identified and holds(likely_name):
-        return target_for(None)
+    if is_offline(offline):
+        reason = f"offline mode forbids fetching {shown(url)}"
+        if not target.is_file():
+            raise FileNotFoundError(f"there is no file at {target}, and {reason}")
+        if defect := digest and digest.mismatch(target):
+            raise IntegrityError(f"{target} is damaged: {defect}; {reason}")
+        if not identified and _source_of(target) not in (None, key):
+            raise FileNotFoundError(f"{target} came from another URL, and {reason}")
+        return target
+    if identified and matches(target):
+        return target
     if make_parents if make_intermediate is None else make_intermediate:
         folder.mkdir(parents=True, exist_ok=True)
     if not folder.is_dir():
         raise FileNotFoundError(f"the folder {folder} of dst does not exist; make_parents=True creates it")
 
-    key = url_key(url)
-    stem = hidden_stem(folder / key[:32] if in_folder else target_for(None))
-    with take_turn(stem) as turn:
-        source, _, name = turn.heard.partition("/")
-        if source == key and os.path.basename(name) == name and holds(name):
-            target = target_for(name)
-        elif identified and holds(likely_name):
-            target = target_for(None)
-        else:
-            target = fetch(url, stem, target_for, digest, options, progress=verbose >= 1)
-        turn.said = f"{key}/{target.name}"
-    return target
+    with locked(staged if in_folder else target_for(None)):
+        target = expected_path()
+        if stamp(target) != before and matches(target) and (identified or _source_of(target) == key):
+            return target  # Another process brought it while we waited.
+        fetched = Transfer(url, staged, digest, options, progress=verbose >= 1).run(target_for)
+        if fetched != target:
+            write_note(beside(staged, "name.json"), {"name": fetched.name})
+        return fetched
 
 
 def _digest(hash_prefix: str | None) -> Digest | None:
@@ -108,13 +120,73 @@ def _digest(hash_prefix: str | None) -> Digest | None:
         return None
     if not isinstance(hash_prefix, str) or not re.fullmatch("[0-9a-fA-F]{1,64}", hash_prefix):
         raise ValueError(f"hash_prefix must be 1 to 64 hex digits of a SHA-256, or None, got {hash_prefix!r}")
-    return Digest("sha256", hash_prefix, prefix=True)
+    return Digest("sha256", hash_prefix.lower(), prefix=True)
 
 
-def _already_there(folder: Path, name: str | None, digest: Digest | None, url: str) -> Path:
-    path = folder / (name or "")
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file at {path}, and offline mode forbids fetching {shown(url)}")
-    if defect := digest and digest.mismatch(path):
-        raise IntegrityError(f"{path} is damaged, and offline mode forbids fetching it again: {defect}")
-    return path
+def _source_of(path: Path) -> str | None:
+    """Return the key of the URL that the content of `path` came from, if a receipt shows it."""
+    receipt = receipt_of(path)
+    return receipt.source if receipt and receipt.sha256 == hash_file(path, "sha256") else None
+
+
+def safe_rmdir(
+    root: PathLike,
+    *,
+    rm_root: bool = True,
+    error_on_non_empty_dir: bool = True,
+    followlinks: bool = False,
+    dry_run: bool = False,
+    verbose: int = 0,
+) -> tuple[list[str], list[str]]:
+    """Remove the folders under `root` that hold nothing but folders. No file or link is ever removed.
+
+    Args:
+        rm_root: remove `root` too, if it ends up empty.
+        error_on_non_empty_dir: if a folder holds a file or a link, raise `RuntimeError` and remove nothing.
+        followlinks: also clean inside linked folders. The link and the folder that it points to stay.
+        dry_run: only report.
+        verbose: from 2, log each removal.
+
+    Returns:
+        The folders removed and the folders examined, children before their parents.
+
+    >>> os.makedirs("runs/a")
+    >>> safe_rmdir("runs", rm_root=False)
+    (['runs/a'], ['runs/a', 'runs'])
+    """
+    top = str(as_path(root))
+    if not os.path.isdir(top):
+        error = NotADirectoryError if os.path.exists(top) else FileNotFoundError
+        raise error(f"root must be an existing folder, got {top!r}")
+    removed: list[str] = []
+    examined: list[str] = []
+    seen: set[str] = set()
+    linked: set[str] = set()
+
+    def visit(folder: str) -> None:
+        real = os.path.realpath(folder)
+        if os.path.islink(folder):
+            linked.add(real)
+        if real in seen:
+            return
+        seen.add(real)
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_dir(follow_symlinks=followlinks):
+                visit(entry.path)
+            elif error_on_non_empty_dir and (rm_root or folder != top):
+                raise RuntimeError(f"cannot remove {folder!r}, which holds {entry.name!r}")
+        examined.append(folder)
+
+    visit(top)
+    gone: set[str] = set()
+    for folder in examined:
+        real = os.path.realpath(folder)
+        empty = all(os.path.join(real, name) in gone for name in os.listdir(folder))
+        if empty and real not in linked and (rm_root or folder != top):
+            gone.add(real)
+            removed.append(folder)
+    for folder in [] if dry_run else removed:
+        os.rmdir(os.path.realpath(folder))
+        if verbose >= 2:
+            _log.info("Removed the empty folder %s", folder)
+    return removed, examined

@@ -1,25 +1,27 @@
 """Named checkpoints, downloaded once and checked on every use."""
 
+import copy
 import logging
 import os
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
+from .. import serialization
 from ..core.paths import PathLike, as_path, get_cache_dir
-from ._cache import CachedFile, former_roots
-from ._entries import RegistryEntry, checked_entry, digest_of
-from ._hashing import hash_file
-from ._loading import loader, select
-from ._options import BACKOFF, RETRIES, TIMEOUT, Options, is_offline
-from ._registry_file import read_registry, write_registry
-from ._urls import local_path
+from ._cache import CachedFile
+from ._checks import IntegrityError, has_its_end, hash_file
+from ._entries import RegistryEntry, checked_entry, digest_of, read_registry, write_registry
+from ._files import receipt_of, stamp
+from ._http import BACKOFF, RETRIES, TIMEOUT, Options, is_offline, local_path
 
 if TYPE_CHECKING:
     from ..core.make import DeviceLike
 
 __all__ = ["RegistryEntry", "RegistryHub"]
+
+_LOAD_ATTEMPTS = 4
 
 _Name = TypeVar("_Name", bound=Hashable)
 _log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ class RegistryHub(Generic[_Name]):
             raise TypeError(f"infos must map names to entries, got {infos!r:.80}; RegistryHub.from_file reads a file")
         self._infos = {name: checked_entry(name, entry) for name, entry in infos.items()}
         self._root = (get_cache_dir() / "checkpoints" if register_root is None else as_path(register_root)).resolve()
-        self._former_roots = [root for root in former_roots(register_root) if root.resolve() != self._root]
+        self._former_roots = [root for root in _former_roots(register_root) if root.resolve() != self._root]
         self._offline = offline
         self._options = Options(timeout, retries, backoff, headers)
 
@@ -98,7 +100,10 @@ class RegistryHub(Generic[_Name]):
         return f"{type(self).__name__}(names={self.names}, register_root={str(self._root)!r})"
 
     def get_path(self, name: _Name) -> Path:
-        """Return the path of `name`, whether or not the file is there."""
+        """Return the path of `name`, whether or not the file is there.
+
+        It is `register_root / fname`, unless entries for different files share that: then each has a subfolder.
+        """
         return self._file(name).path
 
     def register(
@@ -121,8 +126,8 @@ class RegistryHub(Generic[_Name]):
         fields = {"url": source.as_uri(), "fname": fname, "hash_type": "sha256"}
         fields["hash_value"] = hash_file(source, "sha256")
         entry = checked_entry(name, fields if state_dict_key is None else {**fields, "state_dict_key": state_dict_key})
-        file = CachedFile(entry["url"], self._root, fname, digest_of(name, entry))
-        self._check_vacant(name, file)
+        file = CachedFile(entry["url"], self._root, self._root / fname, digest_of(name, entry))
+        self._check_vacant(name, file, self._users(fname))
         if not file.is_own_source:
             file.obtain(self._options)
         self._infos[name] = entry
@@ -144,9 +149,8 @@ class RegistryHub(Generic[_Name]):
             FileNotFoundError: if the file is missing, when offline or when it has no other source.
         """
         offline = is_offline(self._offline)
-        return self._writable(name).obtain(
-            self._options, force=force, check=check_hash, offline=offline, verbose=verbose
-        )
+        file = self._writable(name)
+        return file.obtain(self._options, force=force, check=check_hash, offline=offline, verbose=verbose)[:2]
 
     def load_state_dict(
         self,
@@ -169,7 +173,7 @@ class RegistryHub(Generic[_Name]):
             load_kwds: keywords for `load_fn`, such as `{"weights_only": False}` for a file that you trust.
             verbose: from 1, show a progress bar on standard error.
         """
-        load = loader(load_fn, load_kwds, device)
+        load = _loader(load_fn, load_kwds, device)
         name = cast(_Name, name_or_path)
         if isinstance(name_or_path, str | os.PathLike) and os.path.isfile(path := as_path(name_or_path)):
             owners = [owner for owner in self._infos if self.get_path(owner).resolve() == path.resolve()]
@@ -180,52 +184,132 @@ class RegistryHub(Generic[_Name]):
             name = name if name in owners else owners[0]
         elif name not in self._infos:
             raise ValueError(f"name_or_path must be an existing file or one of {self.names}, got {name_or_path!r}")
-        offline = is_offline(offline or self._offline)
-        path, _ = self._writable(name).obtain(self._options, offline=offline, verbose=verbose)
-        return select(load(path), self._infos[name].get("state_dict_key"), path)
+        file, offline, force = self._writable(name), is_offline(offline or self._offline), False
+        for _ in range(_LOAD_ATTEMPTS):
+            path, downloaded, checked = file.obtain(self._options, force=force, offline=offline, verbose=verbose)
+            try:
+                content = load(path)
+            except Exception as error:
+                # With no hash, a download in a format that hides a cut is only known to be good once it has loaded.
+                doubtful = not (file.digest or file.is_own_source or has_its_end(path)) and receipt_of(path)
+                if not doubtful or downloaded or offline:
+                    raise
+                _log.warning("%s does not load (%s); fetching it again", path, error)
+                force = True
+                continue
+            if stamp(path) in (checked, None):
+                return _select(content, self._infos[name].get("state_dict_key"), path)
+        raise IntegrityError(f"{path} keeps changing while it is loaded: does another registry use this fname?")
 
     def is_valid_hash(self, name: _Name) -> bool:
-        """Tell whether the file on disk has the entry's hash. With no hash, log that, and tell if it looks whole."""
+        """Tell whether the file on disk has the entry's hash. With no hash, tell if it is there and looks whole."""
         file = self._file(name)
         copies = file.copies()
         if file.digest is None:
             _log.warning("The entry %r has no hash_value to check", name)
         elif not copies:
             raise FileNotFoundError(f"there is no file at {file.path} to check; download_file({name!r}) fetches it")
-        return not copies or file.defect(copies[0]) is None
+        return bool(copies) and file.defect(copies[0]) is None
 
     def remove_file(self, name: _Name) -> None:
         """Delete the download of `name`, finished or not. The entry stays. A file with no other source is refused."""
         self._writable(name).remove()
 
-    def _file(self, name: _Name) -> CachedFile:
+    def _as_written(self, name: _Name) -> CachedFile:
         if name not in self._infos:
             raise ValueError(f"name must be one of {self.names}, got {name!r}")
         entry = checked_entry(name, self._infos[name])  # The caller may have changed it through `infos`.
-        return CachedFile(entry["url"], self._root, entry["fname"], digest_of(name, entry), self._former_roots)
+        former = [root / entry["fname"] for root in self._former_roots]
+        return CachedFile(entry["url"], self._root, self._root / entry["fname"], digest_of(name, entry), former)
 
-    def _users(self, path: Path) -> dict[_Name, CachedFile]:
-        """Return the entries that keep their file at `path`."""
-        return {name: self._file(name) for name, entry in self._infos.items() if self._root / entry["fname"] == path}
+    def _users(self, fname: str) -> dict[_Name, CachedFile]:
+        """Return the entries that have this `fname`."""
+        wanted = os.path.normpath(fname)
+        names = [name for name, entry in self._infos.items() if os.path.normpath(entry["fname"]) == wanted]
+        return {name: self._as_written(name) for name in names}
+
+    def _file(self, name: _Name) -> CachedFile:
+        file = self._as_written(name)
+        users = self._users(self._infos[name]["fname"]).values()
+        if any(user.is_own_source for user in users) or all(map(file.is_same_file, users)):
+            return file
+        return file.set_apart()
 
     def _writable(self, name: _Name) -> CachedFile:
         """Return the file of `name`, in a form that cannot replace or delete the only copy of another entry."""
         file = self._file(name)
-        for user, other in {} if file.is_own_source else self._users(file.path).items():
+        for user, other in {} if file.is_own_source else self._users(self._infos[name]["fname"]).items():
             if other.is_own_source:
                 if other.digest != file.digest:
                     raise ValueError(f"entry {name!r} needs another fname: {file.path} is the only copy of {user!r}")
                 return other
         return file
 
-    def _check_vacant(self, name: _Name, file: CachedFile) -> None:
+    def _check_vacant(self, name: _Name, file: CachedFile, users: Mapping[_Name, CachedFile]) -> None:
         """Raise unless `file` can have its path without harm to another entry or to a stranger's file."""
-        users = self._users(file.path)
         source = cast(Path, local_path(file.url))
         for user, other in users.items():
             # Registering a local file anew, after training has rewritten it, only outdates its other names.
-            if user != name and not (other.is_own_source and file.is_own_source) and not other.is_hash_of(source):
+            same_content = other.digest and not other.digest.mismatch(source)
+            if user != name and not (other.is_own_source and file.is_own_source) and not same_content:
                 raise FileExistsError(f"{file.path} belongs to the entry {user!r}; pass another fname")
         replaceable = name in users and not users[name].is_own_source
         if file.path.exists() and not (file.is_own_source or replaceable) and file.defect(file.path):
             raise FileExistsError(f"{file.path} exists, with other content than {source}; pass another fname")
+
+
+def _former_roots(register_root: PathLike | None) -> list[Path]:
+    """Return where torchwrench, which does not expand `~`, put the files of a registry with this root."""
+    if register_root is not None:
+        return [Path(register_root).absolute()] if os.fspath(register_root).startswith("~") else []
+    literal = Path(os.environ.get("TORCHWRENCH_CACHEDIR") or "~/.cache/torchwrench", "checkpoints")
+    return [as_path(literal).absolute(), literal.absolute()]
+
+
+def _loader(
+    load_fn: Callable[..., Any] | str | None, load_kwds: Mapping[str, Any] | None, device: "DeviceLike"
+) -> Callable[[Path], Any]:
+    """Return the function that loads a path. Bad arguments are refused here, before any download."""
+    from ..core.make import as_device  # Imports torch, which only loading needs.
+    from ..serialization.load_fn import LOAD_FNS
+
+    if not (load_fn is None or callable(load_fn) or (isinstance(load_fn, str) and load_fn in LOAD_FNS)):
+        raise ValueError(f"load_fn must be a function, None or one of {', '.join(LOAD_FNS)}, got {load_fn!r}")
+    target, keywords = as_device(device), dict(load_kwds or {})
+    if target is not None and "map_location" in keywords:
+        raise ValueError(f"pass device or load_kwds['map_location'], not both; got device={device!r}")
+
+    def load(path: Path) -> Any:
+        chosen = load_fn or ("safetensors" if path.suffix.lower() == ".safetensors" else "torch")
+        if chosen == "torch":
+            chosen = serialization.load_torch
+        if callable(chosen):
+            return chosen(path, **keywords, **({} if target is None else {"map_location": target}))
+        content = LOAD_FNS[chosen](path, **keywords)
+        return content if target is None else _moved(content, target)
+
+    return load
+
+
+def _select(content: Any, key: str | None, path: Path) -> Any:
+    """Return the item of `content` that an entry's `state_dict_key` names."""
+    if key is None:
+        return content
+    if not isinstance(content, Mapping) or key not in content:
+        held = f"the keys {list(content)[:20]}" if isinstance(content, Mapping) else f"a {type(content).__name__}"
+        raise KeyError(f"state_dict_key {key!r} is not in {path}, which holds {held}")
+    return content[key]
+
+
+def _moved(content: Any, device: Any) -> Any:
+    import torch
+
+    if isinstance(content, torch.Tensor):
+        return content.to(device)
+    if isinstance(content, MutableMapping):
+        result = copy.copy(content)  # Keeps the class, and the `_metadata` of a state dict.
+        result.update({key: _moved(value, device) for key, value in content.items()})
+        return result
+    if type(content) in (list, tuple):
+        return type(content)(_moved(item, device) for item in content)
+    return content
