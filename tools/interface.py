@@ -44,7 +44,8 @@ def lines() -> Iterator[str]:
     for path in sorted(public_modules()):
         module = importlib.import_module(path)
         defined = [name for name, value in vars(module).items() if getattr(value, "__module__", None) == path]
-        names = sorted(name for name in getattr(module, "__all__", defined) if not name.startswith("_"))
+        listed = dir(module) if "__dir__" in vars(module) else getattr(module, "__all__", defined)
+        names = sorted(name for name in listed if not name.startswith("_"))
         names = [name for name in names if not isinstance(getattr(module, name), _NOT_PROMISED)]
         yield f"{path}: {' '.join(names)}".rstrip()
         for name in names:

@@ -2,10 +2,27 @@
 
 import importlib
 import importlib.util
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import lazy_loader
+
+# A star import must not replace the user's `json` or `torch` with our submodule of that name.
+_LIBRARIES = sys.stdlib_module_names.union(
+    [
+        "colorlog",
+        "numpy",
+        "packaging",
+        "pandas",
+        "safetensors",
+        "speechbrain",
+        "tensorboard",
+        "torch",
+        "torchaudio",
+        "yaml",
+    ]
+)
 
 
 def attach(
@@ -39,7 +56,8 @@ def attach(
         setattr(importlib.import_module(package), name, value)  # Later look-ups skip this function.
         return value
 
-    return get, list_own, names
+    shadowing = {name for name in own & _LIBRARIES if importlib.util.find_spec(f"{package}.{name}")}
+    return get, list_own, [name for name in names if name not in shadowing]
 
 
 def import_sibling(module: str, package: str, feature: str) -> Any:
