@@ -1,10 +1,9 @@
-import codecs
-import gzip
 import io
 
 import pytest
+from hypothesis import given, strategies as st
 
-from tensorwrench.serialization import dump_torch, load_csv, load_json, load_jsonl, load_yaml
+from tensorwrench.serialization import dump_json, dump_torch, load_csv, load_json, load_jsonl, load_yaml
 
 from .helpers import write
 
@@ -32,7 +31,7 @@ def test_unmarked_utf16_in_another_script(encoding):
 
 @every_reader
 def test_windows_1252_is_read_with_a_warning(load, text, expected):
-    with pytest.warns(UnicodeWarning, match="Windows-1252"):
+    with pytest.warns(UnicodeWarning, match=r"Windows-1252.*encoding="):
         assert load(io.BytesIO(text.encode("cp1252"))) == expected
 
 
@@ -41,18 +40,26 @@ def test_a_mark_in_a_text_stream_is_dropped(load, text, expected):
     assert load(io.StringIO(f"\ufeff{text}")) == expected
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "a\nжилищ\n".encode("cp1251"),
-        "a\n日本語の文\n".encode("euc-jp"),
-        "é\n".encode() + b"\xe9\n",
-        codecs.BOM_UTF8 + b"a\n\xe9\n",
-    ],
-)
-def test_other_encodings_are_not_guessed(content, tmp_path):
-    with pytest.raises(ValueError, match=r"a\.csv, line 2: byte .* encoding="):
-        load_csv(write(tmp_path / "a.csv", content))
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=20))
+def test_utf8_is_never_taken_for_anything_else(text):
+    assert load_json(io.BytesIO(dump_json(text).encode())) == text
+
+
+@pytest.mark.parametrize("text", ["é", "€ ± § ©®™ ½¼¾ «» ¿¡", "“hi” \u2013 it\u2019s…", "ÄÖÜ äöüß"])
+def test_windows_1252_of_any_look(text):
+    with pytest.warns(UnicodeWarning):
+        assert load_csv(io.BytesIO(f"{text}\n".encode("cp1252")), header=False) == [{"0": text}]
+
+
+def test_another_code_page_gets_the_warning_too(tmp_path):
+    with pytest.warns(UnicodeWarning, match=r"a\.csv: is not Unicode.*encoding="):
+        load_csv(write(tmp_path / "a.csv", "a\nжилищ\n".encode("cp1251")))
+
+
+@pytest.mark.parametrize(("encoding", "message"), [(None, "is not Unicode"), ("utf-8", "line 2: byte 0x81")])
+def test_bytes_that_fit_no_encoding_are_an_error(encoding, message, tmp_path):
+    with pytest.raises(ValueError, match=rf"a\.csv.*{message}.*encoding="):
+        load_csv(write(tmp_path / "a.csv", b"a\n\x81\n"), encoding=encoding)
 
 
 def test_a_stated_encoding_is_used():
@@ -64,12 +71,12 @@ def test_a_stated_encoding_is_used():
     ("content", "cause"),
     [
         (dump_torch({}), "torch archive"),
-        (gzip.compress(b"a\n", mtime=0), "gzip"),
+        (b"\x28\xb5\x2f\xfd\x00", "Zstandard"),
         (b"<!DOCTYPE html>\n<html>", "web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"```json\n1\n```\n", "Markdown"),
     ],
-    ids=["torch", "gzip", "html", "lfs", "fence"],
+    ids=["torch", "zstd", "html", "lfs", "fence"],
 )
 def test_another_kind_of_file_is_named(load, content, cause, tmp_path):
     with pytest.raises(ValueError, match=f"wrong.*{cause}"):

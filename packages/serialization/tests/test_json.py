@@ -1,11 +1,12 @@
 import decimal
+import functools
 import json
 
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from tensorwrench.serialization import dump_json, dumps_json, load_json, loads_json, save_json
+from tensorwrench.serialization import dump_json, dump_to, dumps_json, load_json, loads_json, save_json
 
 from .helpers import write
 
@@ -99,3 +100,33 @@ def test_an_undecodable_file_name_round_trips(tmp_path):
 def test_on_error_is_checked():
     with pytest.raises(ValueError, match="on_error must be one of 'raise', 'default', got 'ignore'"):
         loads_json("1", on_error="ignore")
+
+
+def nested(depth):
+    return functools.reduce(lambda inner, level: {"a": inner} if level % 2 else (inner,), range(depth), 0)
+
+
+@pytest.mark.parametrize("extension", ["json", "jsonl"])
+@pytest.mark.parametrize("return_content", [True, False])
+@pytest.mark.parametrize(
+    "value",
+    [{1: 0, "1": 0}, [{"a": {True: 0, "true": 0}}], {None: 0, "null": 0}, {1.5: 0, "1.5": 0}, nested(201), Ellipsis],
+    ids=range(6),
+)
+def test_what_would_not_load_is_not_written(value, return_content, extension, tmp_path):
+    path = write(tmp_path / f"a.{extension}", "1")
+    with pytest.raises(ValueError, match=r"would both be|limit: 200"):
+        dump_to([value], path, return_content=return_content, default=lambda _: {2: 0, "2": 0})
+    assert path.read_text() == "1"
+
+
+def test_what_just_loads_is_written():
+    assert loads_json(dump_json({1: 0, "2": 0, None: 0})) == {"1": 0, "2": 0, "null": 0}
+    assert loads_json(dump_json(nested(200))) == json.loads(json.dumps(nested(200)))
+
+
+def test_a_list_that_holds_itself_twice_is_refused():
+    loop = []
+    loop += [loop, loop]
+    with pytest.raises(ValueError, match="refers to itself"):
+        dump_json(loop)

@@ -81,3 +81,11 @@ def test_torchwrench_reads_our_files(backend, tmp_path):
     )
     dump_to(value, tmp_path / "a", saving_backend=backend)
     assert repr(peer.load_from(tmp_path / "a", saving_backend=backend)) == repr(value)
+
+
+def test_a_star_import_leaves_the_users_libraries_alone():
+    scope = {}
+    exec("from tensorwrench.serialization import *", scope)
+    assert {"torch", "json", "csv", "numpy", "pickle", "yaml", "safetensors", "load_from"} & scope.keys() == {
+        "load_from"
+    }

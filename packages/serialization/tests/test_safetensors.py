@@ -1,4 +1,6 @@
+import contextlib
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,11 +21,35 @@ def test_bytes_are_the_librarys():
     assert dump_safetensors(tensors, metadata={"a": "b"}) == safetensors.torch.save(tensors, {"a": "b"})
 
 
-@pytest.mark.parametrize("dtype", module._DTYPE_CODES, ids=str)
-def test_every_dtype(dtype, tmp_path):
-    tensor = torch.arange(3).to(dtype)
-    dump_safetensors({"a": tensor}, tmp_path / "a")
-    assert repr(load_safetensors(tmp_path / "a")["a"]) == repr(tensor)
+def stored_by_the_library():
+    for dtype in sorted({value for value in vars(torch).values() if isinstance(value, torch.dtype)}, key=str):
+        if not str(dtype).startswith("torch.q"):
+            with contextlib.suppress(KeyError, safetensors.SafetensorError):
+                tensor = (torch.arange(64, dtype=torch.uint8) % 2).view(2, 32).view(dtype)
+                safetensors.torch.save({"a": tensor})
+                yield str(dtype), tensor
+
+
+def test_every_dtype_that_the_library_stores(tmp_path):
+    tensors = dict(stored_by_the_library())
+    content = dump_safetensors(tensors, tmp_path / "a")
+    assert len(tensors) >= 16
+    assert content == safetensors.torch.save(tensors)
+    for file in (tmp_path / "a", io.BytesIO(content)):
+        assert safetensors.torch.save(load_safetensors(file)) == content
+
+
+def test_loaded_tensors_do_not_follow_the_file(tmp_path):
+    dump_safetensors({"w": torch.ones(4096)}, tmp_path / "a")
+    loaded = load_safetensors(tmp_path / "a")["w"]
+    write(tmp_path / "a", dump_safetensors({"w": torch.zeros(4096)}))
+    assert loaded.sum() == 4096
+
+
+def test_mmap_maps_the_file(tmp_path):
+    dump_safetensors({"w": torch.arange(3)}, tmp_path / "mapped.safetensors")
+    weight = load_safetensors(tmp_path / "mapped.safetensors", mmap=True)["w"]
+    assert (weight.tolist(), "mapped.safetensors" in Path("/proc/self/maps").read_text()) == ([0, 1, 2], True)
 
 
 @pytest.mark.parametrize("copy_bytes", [8, 40, 1 << 20])

@@ -4,6 +4,7 @@ import concurrent.futures
 import dataclasses
 import datetime
 import io
+import ipaddress
 import pathlib
 import pickle
 import tarfile
@@ -169,3 +170,27 @@ def test_a_cut_file_is_named(zipped, kept, tmp_path):
 def test_another_kind_of_file_is_named(content, cause, tmp_path):
     with pytest.raises(ValueError, match=rf"a\.pt: cannot be read as a torch checkpoint: .*{cause}"):
         load_torch(write(tmp_path / "a.pt", content))
+
+
+class Marked(torch.Tensor):
+    pass
+
+
+@both_layouts
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_refusal_names_every_class_and_allowing_those_is_enough(zipped, protocol):
+    value = [Config(np.int64(1)), torch.ones(1).as_subclass(Marked), ipaddress.IPv4Address(1), argparse.Namespace()]
+    with pytest.raises(pickle.UnpicklingError) as caught:
+        load_torch(save(value, zipped, protocol))
+    classes = [ipaddress.IPv4Address, Config, Marked]
+    assert f"add_safe_globals([{', '.join(sorted(f'{c.__module__}.{c.__name__}' for c in classes))}])" in str(
+        caught.value
+    )
+    with torch.serialization.safe_globals(classes):
+        assert repr(load_torch(save(value, zipped, protocol))) == repr(value)
+
+
+def test_torchs_own_loader_takes_what_it_can(monkeypatch):
+    monkeypatch.delattr("tensorwrench.serialization._safe_pickle.Unpickler")
+    with torch.serialization.safe_globals([Config]):
+        assert load_torch(save({"w": torch.ones(1), "c": Config(1)})) == {"w": 1, "c": Config(1)}

@@ -185,3 +185,11 @@ def test_tag_loaders_agree_with_torchwrench(name):
 def test_split_keys_can_be_chosen():
     loader = functools.partial(SplitTagLoader, tag_key="tag", args_key="args")
     assert loads_yaml("!x [1e3]", Loader=loader) == {"tag": "x", "args": [1000.0]}
+
+
+def test_what_would_not_load_is_not_written():
+    loop = []
+    loop.append(loop)
+    for value, cause in [(loop, "contains it"), ({torch.tensor(1): 0, 1: 0}, "duplicate key '1'")]:
+        with pytest.raises(ValueError, match=cause):
+            dump_yaml(value)

@@ -64,3 +64,26 @@ def test_inspect_names_a_cut_or_foreign_file_in_one_line(name, tmp_path, capsys)
     assert main(["inspect", str(path)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert name in line
+
+
+class Runs:
+    def __reduce__(self):
+        return open, ("ran", "w")
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_inspect_lists_unknown_classes_without_running_them(zipped, protocol, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = pytest.importorskip("omegaconf").OmegaConf.create({"model": {"sizes": [1, 2]}, "lr": "${model}"})
+    state = {"cfg": config, "hook": Runs(), "net": torch.nn.Sequential(torch.nn.Linear(3, 2)), "w": torch.zeros(2)}
+    torch.save(state, "a.ckpt", pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
+    assert inspected("a.ckpt", capsys)[1] == [
+        "cfg DictConfig (not loaded)",
+        "hook open (not loaded)",
+        "net Sequential (not loaded)",
+        "net.0.weight (2, 3) float32",
+        "net.0.bias (2,) float32",
+        "w (2,) float32",
+    ]
+    assert not (tmp_path / "ran").exists()

@@ -10,6 +10,9 @@ from typing import IO, Any
 import numpy as np
 import torch
 
+from .serialization import load_torch
+from .serialization._safe_pickle import StandIn
+
 Row = tuple[str, str, str]  # Name, shape and dtype.
 
 
@@ -38,9 +41,7 @@ def _read(path: Path) -> tuple[str, list[Row]]:
                 rows = [_array_row(m.filename[:-4], archive.open(m), m.file_size, path) for m in archive.infolist()]
                 return "numpy archive", rows
     if start.startswith((b"PK", b"\x80")):
-        from .serialization import load_torch
-
-        return "torch checkpoint", list(_walk("", load_torch(path, map_location="meta"), frozenset()))
+        return "torch checkpoint", list(_walk("", load_torch(path, map_location="meta", stand_ins=True), frozenset()))
     raise ValueError(f"{path} is not an HDF5 dataset, a torch checkpoint, a safetensors file or a numpy file")
 
 
@@ -88,12 +89,30 @@ def _walk(name: str, value: Any, parents: frozenset[int]) -> Iterator[Row]:
     label = name or "(root)"
     if isinstance(value, torch.Tensor | np.ndarray):
         yield label, str(tuple(value.shape)), str(value.dtype).removeprefix("torch.")
+    elif isinstance(value, StandIn):
+        yield label, "", f"{type(value).__name__} (not loaded)"
+        yield from _tensors_inside(name, value, set(parents))
     elif not isinstance(value, containers) or id(value) in parents:
         yield label, "", type(value).__name__
     elif isinstance(value, Mapping) and value:
         for key, child in value.items():
             yield from _walk(f"{name}.{key}" if name else str(key), child, parents | {id(value)})
-    elif any(isinstance(child, (torch.Tensor, np.ndarray, *containers)) for child in value):
+    elif any(isinstance(child, (torch.Tensor, np.ndarray, StandIn, *containers)) for child in value):
         yield from _walk(name, dict(enumerate(value)), parents | {id(value)})
     else:
         yield label, f"({len(value)},)", type(value).__name__
+
+
+def _tensors_inside(name: str, value: Any, seen: set[int]) -> Iterator[Row]:
+    """List only the tensors of an object that was not loaded. A pickled model's get the names of its state dict."""
+    if isinstance(value, torch.Tensor):
+        yield from _walk(name, value, frozenset())
+    elif isinstance(value, StandIn | Mapping | list | tuple) and id(value) not in seen:
+        seen.add(id(value))
+        if isinstance(value, StandIn):
+            children: Any = [("", part) for part in value.content]
+        else:
+            children = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, child in children:
+            unnamed = key in ("", "_modules", "_parameters", "_buffers")
+            yield from _tensors_inside(name if unnamed else f"{name}.{key}".removeprefix("."), child, seen)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..core._checks import check_choice
 from ..core.atomic import atomic_path, atomic_write
 from . import _safe_pickle
-from ._checks import check_choice
 from ._dispatch import on_first_use
 
 VERSION = 1

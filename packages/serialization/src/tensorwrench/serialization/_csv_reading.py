@@ -2,21 +2,24 @@
 
 import csv
 import io
+import itertools
 import re
+import threading
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from ._csv_delimiter import TITLE_ADVICE, detect_delimiter
-from ._csv_records import Records, cells_of_any_length
+DELIMITERS = ",;\t|"
 
-DIALECT_OPTIONS = ("dialect", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting", "skipinitialspace")
-
+_SAMPLE_ROWS = 100
+_MAX_TITLE_ROWS = 10
+_TITLE_ADVICE = "if title rows come before the table, pass skiprows="
 _SEP_LINE = re.compile(r"sep=([^\r\n])[,;\t]*(?:\r\n|\r|\n|\Z)", re.IGNORECASE)
+_limit_lock = threading.RLock()
 
 
-@dataclass
-class Table:
+class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]  # The garbage collector stops visiting tuples of text, but not lists.
     delimiter: str
@@ -45,11 +48,11 @@ def read_table(
     if strip:
         dialect = {"skipinitialspace": True, **dialect}
 
-    def split(delimiter: str) -> Records:
-        return Records(lines, skiprows, comment_start, {**dialect, "delimiter": delimiter})
+    def split(delimiter: str) -> _Records:
+        return _Records(lines, skiprows, comment_start, {**dialect, "delimiter": delimiter})
 
     with cells_of_any_length():
-        delimiter = delimiter or detect_delimiter(split, name, usual=usual_delimiter, header=header)
+        delimiter = delimiter or _detect_delimiter(split, name, usual=usual_delimiter, header=header)
         records = split(delimiter)
         try:
             spaced = header and "skipinitialspace" not in dialect and _is_spaced(records)
@@ -62,18 +65,143 @@ def read_table(
                 f"{name}, line {records.line}: a quoted cell is not closed properly ({error}): "
                 "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
             ) from None
-    table.verbatim &= not spaced
-    return table
+    return table._replace(verbatim=False) if spaced else table
 
 
-def _is_spaced(records: Records) -> bool:
+@contextmanager
+def cells_of_any_length() -> Iterator[None]:
+    """Lift the csv module's process-wide limit on a cell's length."""
+    with _limit_lock:
+        usual = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(usual)
+
+
+class _Records:
+    """The rows of `lines` that are neither blank nor comments. Quoted empty cells are data, not blanks."""
+
+    def __init__(self, lines: list[str], start: int, comment_start: str | None, dialect: dict[str, Any]) -> None:
+        self._lines = lines
+        self._comment_start = comment_start
+        self._skipped = start
+        self._last = self._first = start  # The current record is lines[_first:_last].
+        source = self._uncommented(start) if comment_start else iter(lines[start:])
+        self._reader = csv.reader(source, **{"strict": True, **dialect})
+        self.dialect = self._reader.dialect
+        self.dropped_lines = start > 0
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        reader = self._reader
+        for row in reader:
+            self._last = self._skipped + reader.line_num
+            if (row and type(row[0]) is str and row[0].strip()) or not self._is_blank(row):
+                yield row
+            else:
+                self.dropped_lines = True
+            self._first = self._last
+
+    @property
+    def line(self) -> int:
+        """The number, from 1, of the line on which the current record starts."""
+        return self._first + 1
+
+    @property
+    def source(self) -> str:
+        """The current record as the file spells it."""
+        return "".join(self._lines[self._first : self._last]).rstrip("\r\n")
+
+    def quoted_cells(self) -> set[str]:
+        """Return the text of the cells that the current record has in quotes."""
+        quote = self.dialect.quotechar or '"'
+        mark = re.escape(quote)
+        spans = re.findall(f"{mark}((?:[^{mark}]++|{mark}{mark})*+){mark}", self.source)
+        return {span.replace(quote * 2, quote) for span in spans}
+
+    def stands_apart(self) -> bool:
+        """Tell whether one of the few lines after the current record is blank, with unbroken rows after that."""
+        lines = self._lines[self._last : self._last + 6]
+        if " " in self.source:  # A spreadsheet writes a blank row of a single column as a pair of quotes.
+            lines = ["" if line.strip() == '""' else line for line in lines]
+        if lines and (self.dialect.quotechar or '"') in lines[0]:  # The blank line may be inside a cell.
+            return False
+        return bool(re.match(r"x? +xx", "".join("x" if line.strip() else " " for line in lines)))
+
+    def _is_blank(self, row: list[Any]) -> bool:
+        return (
+            not any(str(cell).strip() for cell in row) and not self.source.replace(self.dialect.delimiter, "").strip()
+        )
+
+    def _uncommented(self, start: int) -> Iterator[str]:
+        for index in range(start, len(self._lines)):
+            # Inside a quoted cell, a line that looks like a comment is data.
+            if index == self._first and self._lines[index].startswith(self._comment_start or ""):
+                self._first += 1
+                self._skipped += 1
+                self.dropped_lines = True
+            else:
+                yield self._lines[index]
+
+
+def _detect_delimiter(split: Callable[[str], _Records], name: str, *, usual: str, header: bool) -> str:
+    """Return the one delimiter under which the first rows form a table, or `usual` if there is a single column."""
+    samples = {delimiter: _sample(split(delimiter)) for delimiter in dict.fromkeys(usual + DELIMITERS)}
+    fitting = [delimiter for delimiter, rows in samples.items() if _is_table(rows)]
+    if usual == "\t" and usual in fitting:  # The extension says so, and cells often hold commas.
+        return usual
+    if len(fitting) > 1:
+        choices = " or ".join(f"delimiter={delimiter!r}" for delimiter in fitting)
+        raise ValueError(f"{name}, line {samples[fitting[0]][0][0]}: the delimiter is ambiguous: pass {choices}")
+    if fitting:
+        return fitting[0]
+    first_widths = {delimiter: len(rows[0][1]) if rows else 0 for delimiter, rows in samples.items()}
+    widest = max(first_widths, key=first_widths.__getitem__)
+    if first_widths[widest] > 1:
+        # A broken table, which the reader will report. Without a header, the first row may be one cell of free text.
+        others_split = all(len(row) > 1 for _, row in samples[widest])
+        return widest if header or others_split else usual
+    for delimiter, rows in samples.items():
+        titles = sum(1 for _ in itertools.takewhile(lambda sampled: len(sampled[1]) == 1, rows))
+        if titles <= _MAX_TITLE_ROWS and len(rows) >= titles + 2 and _is_table(rows[titles:]):
+            line, row = rows[titles]
+            absent = next(other for other in samples if other != delimiter)
+            raise ValueError(
+                f"{name}, line {line}: {len(row)} cells split by {delimiter!r} follow lines that have one: "
+                f"{_TITLE_ADVICE}{line - 1}; if the file has one column, pass delimiter={absent!r}"
+            )
+    return usual
+
+
+def _sample(records: _Records) -> list[tuple[int, list[str]]]:
+    """Return the first rows with their lines. A row that cannot be parsed is an empty list, and the last."""
+    rows = []
+    try:
+        for row in itertools.islice(records, _SAMPLE_ROWS):
+            rows.append((records.line, row))
+    except csv.Error:
+        rows.append((records.line, []))
+    return rows
+
+
+def _is_table(rows: list[tuple[int, list[str]]]) -> bool:
+    """Tell whether every row has the first one's width, of two or more, give or take trailing separators."""
+    if not rows or len(first := rows[0][1]) < 2:
+        return False
+    width = len(first)
+    while width > 1 and first[width - 1] == "":
+        width -= 1
+    return all(len(row) >= width and not any(row[len(first) :]) for _, row in rows)
+
+
+def _is_spaced(records: _Records) -> bool:
     """Tell whether the header has a space after each delimiter, which is then part of the layout in every row."""
     first = next(iter(records), [])
     names, quoted = [name for name in first[1:] if name], records.quoted_cells()
     return bool(names) and all(str(name).startswith(" ") and name not in quoted for name in names)
 
 
-def _rectangle(records: Records, name: str, header: bool, strip: bool) -> Table:
+def _rectangle(records: _Records, name: str, header: bool, strip: bool) -> Table:
     delimiter = records.dialect.delimiter
     remaining = iter(records)
     first = next(remaining, None)
@@ -115,10 +243,10 @@ def _stripped(row: list[Any]) -> list[Any]:
     return [cell.strip() if isinstance(cell, str) else cell for cell in row]
 
 
-def _check_header(columns: list[str], records: Records, name: str) -> None:
+def _check_header(columns: list[str], records: _Records, name: str) -> None:
     where = f"{name}, line {records.line}"
     quoted = records.quoted_cells()
-    advice = f"if the file has no header, pass header=False; {TITLE_ADVICE}"
+    advice = f"if the file has no header, pass header=False; {_TITLE_ADVICE}"
     # pandas leaves the first column, its index, without a name.
     if "" in columns[1:] and (columns.count("") > 1 or "" not in quoted):
         raise ValueError(f"{where}: column {columns.index('', 1) + 1} of the header has no name: {advice}")
@@ -132,7 +260,7 @@ def _check_header(columns: list[str], records: Records, name: str) -> None:
         raise ValueError(f"{where}: looks like a comment, not a header: pass comment_start='#', or quote the name")
     is_phrase = len(columns) == 1 or ", " in records.source
     if is_phrase and columns and re.search("^[A-Z]| ", str(columns[0])) and records.stands_apart():
-        raise ValueError(f"{where}: looks like a title, as a blank row follows: {TITLE_ADVICE}; else remove that row")
+        raise ValueError(f"{where}: looks like a title, as a blank row follows: {_TITLE_ADVICE}; else remove that row")
 
 
 def _misfit(row: list[Any], width: int, first_line: int, line: int, *, early: bool) -> str:
@@ -140,4 +268,4 @@ def _misfit(row: list[Any], width: int, first_line: int, line: int, *, early: bo
     if len(row) < width:
         return f"{problem}: the row is cut short, or is a note that is not part of the table"
     causes = "a cell that holds the delimiter needs quotes, and every column needs a name"
-    return f"{problem}: {TITLE_ADVICE}{line - 1}; else {causes}" if early else f"{problem}: {causes}"
+    return f"{problem}: {_TITLE_ADVICE}{line - 1}; else {causes}" if early else f"{problem}: {causes}"

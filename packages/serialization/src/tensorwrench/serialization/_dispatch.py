@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._checks import check_choice
+from ..core._checks import check_choice
 
 
 def on_first_use(module: str, name: str) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ from typing import IO, Any, TypeAlias, TypeGuard
 
 from ..core.atomic import atomic_write
 from ..core.paths import PathLike, as_path
+from ._compression import MAGIC, SUFFIX, compressing, expanded
 
 File: TypeAlias = PathLike | IO[Any] | io.IOBase
 
@@ -27,8 +28,8 @@ def name_of(file: object) -> str:
 
 
 def suffix_of(file: object) -> str:
-    """Return the lower-case extension of a path or a named file, with its dot."""
-    return PurePath(name_of(file)).suffix.lower()
+    """Return the lower-case extension of a path or a named file, with its dot. `.tsv.gz` gives `.tsv`."""
+    return PurePath(SUFFIX.sub("", name_of(file))).suffix.lower()
 
 
 def as_stream(file: object, method: str) -> Any:
@@ -63,11 +64,24 @@ def open_binary(file: File) -> Iterator[IO[bytes]]:
         yield given if can_seek(given) else io.BytesIO(given.read())
 
 
+@contextmanager
+def open_expanded(file: File) -> Iterator[IO[bytes]]:
+    """Do as `open_binary`, but decompress the file in memory if it is compressed."""
+    with open_binary(file) as stream:
+        yield io.BytesIO(expanded(stream.read(), name_of(file))) if MAGIC.match(peek(stream, 10)) else stream
+
+
 def peek(stream: IO[bytes], size: int) -> bytes:
     start = stream.tell()
     head = stream.read(size)
     stream.seek(start)
     return head
+
+
+def _compressed_name(file: File) -> str:
+    """Return the name of `file` if we are to compress it. A stream such as `gzip.open` gives does that itself."""
+    is_plain = is_path(file) or isinstance(getattr(file, "raw", file), io.FileIO)
+    return name_of(file) if is_plain and SUFFIX.search(name_of(file)) else ""
 
 
 @contextmanager
@@ -104,14 +118,14 @@ def write_binary(
     if file is None:
         encode(buffer)
         return buffer.getvalue()
-    with _open_target(file, overwrite, make_parents) as stream:
-        if not return_content:
+    with _open_target(file, overwrite, make_parents) as sink, compressing(sink, _compressed_name(file)) as stream:
+        if stream is sink and not return_content:  # Some encoders seek, which a compressor cannot.
             encode(stream)
             return None
         encode(buffer)
         content = buffer.getvalue()
         stream.write(content)
-        return content
+        return content if return_content else None
 
 
 def write_text(
@@ -137,7 +151,7 @@ def write_text(
             as_stream(file, "write").write(piece)
         return content
     encoder = codecs.getincrementalencoder(encoding)(errors)
-    with _open_target(file, overwrite, make_parents) as stream:
+    with _open_target(file, overwrite, make_parents) as sink, compressing(sink, _compressed_name(file)) as stream:
         for piece in pieces:
             stream.write(encoder.encode(piece))
         stream.write(encoder.encode("", final=True))

@@ -12,6 +12,7 @@ _KINDS = {
     rb"\xd0\xcf\x11\xe0": "a spreadsheet: export it as CSV",
     rb"PK\x03\x04": "a zip archive",
     rb"\x1f\x8b": "compressed with gzip: pass gzip.open(path)",
+    rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18": "compressed with Zstandard or LZ4: decompress it first",
     rb"\x89HDF": "an HDF5 file: use load_hdf",
     rb"\x93NUMPY": "a numpy file: use load_ndarray",
     rb"PAR1\x15": "a Parquet file",

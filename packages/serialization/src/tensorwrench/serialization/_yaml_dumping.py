@@ -9,7 +9,7 @@ import yaml
 
 from .. import core
 from ..core._optional import loaded_class
-from ._yaml_checks import FALSE_SPACES
+from ._yaml_checks import FALSE_SPACES, check_document
 from ._yaml_tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
 
 # PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
@@ -40,8 +40,15 @@ def make_dumper() -> type[yaml.Dumper]:
 
 
 class _Dumper(yaml.Dumper):
+    _warned = False
+
+    def serialize(self, node: yaml.Node) -> None:
+        yaml.Dumper.serialize(self, node)
+        if not self._warned:
+            check_document(node, None)
+
     def anchor_node(self, node: yaml.Node) -> None:
-        if node.tag.startswith(PYTHON) and node.tag not in CONSTRUCTORS and not getattr(self, "_warned", False):
+        if node.tag.startswith(PYTHON) and node.tag not in CONSTRUCTORS and not self._warned:
             self._warned = True
             warnings.warn(
                 f"the YAML holds the tag {node.tag!r}, which load_yaml does not read by default: "

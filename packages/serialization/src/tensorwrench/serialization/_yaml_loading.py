@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from ._checks import MAX_DEPTH
+from ..core._nesting import MAX_DEPTH
 from ._decoding import line_at
 from ._yaml_checks import FALSE_SPACES, TOO_DEEP, InvalidDocument, check_document, invalid
 from ._yaml_tags import CONSTRUCTORS, PYTHON, resolve_exponents

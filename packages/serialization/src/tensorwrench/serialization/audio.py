@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from .. import core
+from ..core._checks import check_choice
 from ._audio_formats import LOSSY, choose_format, describe_subtype
 from ._audio_streams import GuardedWriter, import_soundfile, open_audio
-from ._checks import check_choice
 from ._files import File, can_seek, name_of, suffix_of, write_binary
 
 _BACKENDS = (None, "soundfile", "sox", "sox_io", "ffmpeg")

@@ -5,6 +5,7 @@ import re
 from typing import Literal, TypeAlias
 
 from ..core import as_builtin as as_builtin
+from ._compression import SUFFIX
 
 SavingBackend: TypeAlias = Literal[
     "csv", "json", "jsonl", "h5py", "numpy", "pickle", "safetensors", "torch", "torchaudio", "yaml"
@@ -31,10 +32,11 @@ BACKEND_TO_PATTERN: dict[str, str] = {backend: pattern for pattern, backend in P
 
 
 def _backend_for(name: str) -> str:
-    """Return the back end for a file name, in any letter case. An unknown extension means torch."""
-    return next(
-        (backend for pattern, backend in _compiled(tuple(PATTERN_TO_BACKEND.items())) if pattern.match(name)), "torch"
-    )
+    """Return the back end for a file name, in any letter case. `.csv.gz` is CSV, and the unknown is torch."""
+    for pattern, backend in _compiled(tuple(PATTERN_TO_BACKEND.items())):
+        if pattern.match(name):
+            return backend
+    return _backend_for(name[: suffix.start()]) if (suffix := SUFFIX.search(name)) else "torch"
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,21 +1,43 @@
-"""CSV and TSV files."""
+"""CSV and TSV files. What is written here reads back exactly, since it quotes whatever the reader would tidy."""
 
+import csv
+import dataclasses
 import io
 import itertools
+import numbers
+import operator
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 from .. import core
-from ..core._optional import is_instance
-from . import _csv_pandas
-from ._checks import check_choice
-from ._csv_reading import DIALECT_OPTIONS, read_table
-from ._csv_writing import Renderer, Row, aligned, as_rows, cell_text, escape_formula
+from ..core._checks import check_choice
+from ..core._optional import is_instance, require
+from ._csv_reading import DELIMITERS, Table, cells_of_any_length, read_table
 from ._decoding import read_text
 from ._files import File, name_of, suffix_of, write_text
 
 CSVBackend: TypeAlias = Literal["csv", "pandas", "auto"]
 OrientExtended: TypeAlias = Literal["list", "dict", "dataframe", "auto"]
+_Row: TypeAlias = Sequence[Any]
+
+_DIALECT_OPTIONS = (
+    "dialect",
+    "doublequote",
+    "escapechar",
+    "lineterminator",
+    "quotechar",
+    "quoting",
+    "skipinitialspace",
+)
+# With one of these the caller tells pandas the layout, and the file goes to it unchecked.
+_LAYOUT_OPTIONS = {"comment", "engine", "names", "nrows", "on_bad_lines", "sep", "skip_blank_lines", "skipfooter"}
+_FRAME_ROWS_PER_WRITE = 50_000
+_ROWS_PER_WRITE = 1024
+_PLAIN_TYPES = {str, int, float, bool, type(None)}
+_MISLEADING_START = re.compile(r"(?i)sep=|<|version |# |```")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def dump_csv(
@@ -56,7 +78,7 @@ def dump_csv(
     """
     check_choice("backend", backend, get_args(CSVBackend))
     options = dict(csv_backend_kwds)
-    dialect = {key: options.pop(key) for key in DIALECT_OPTIONS if key in options}
+    dialect = {key: options.pop(key) for key in _DIALECT_OPTIONS if key in options}
     is_frame = is_instance(data, "pandas", "DataFrame")
     with_pandas = backend == "pandas" or (backend == "auto" and is_frame)
     if with_pandas:
@@ -70,7 +92,7 @@ def dump_csv(
 
     table: Any = data
     names: list[Any] | None
-    rows: Iterator[Row]
+    rows: Iterator[_Row]
     if is_frame and with_pandas:
         table = table if fieldnames is None else table[list(fieldnames)]
         names, rows = list(table.columns), iter(())
@@ -79,22 +101,24 @@ def dump_csv(
             table = dict(table.items())
         if to_builtins:
             table = core.as_builtin(table) if isinstance(table, Mapping) else map(core.as_builtin, table)
-        names, rows = as_rows(table, fieldnames)
+        names, rows = _as_rows(table, fieldnames)
     titled = _has_header(header, names)
 
+    if with_pandas and not is_frame:
+        table = _import_pandas().DataFrame(list(rows), columns=names)
     if with_pandas and not (escape_formulas or align_content or replace_newline_by is not None):
-        pieces = _csv_pandas.frame_text(_csv_pandas.as_frame(table, names, rows), titled, dialect, options)
+        pieces = _frame_text(table, titled, dialect, options)
     else:
         if with_pandas:
-            rows = _csv_pandas.frame_rows(_csv_pandas.as_frame(table, names, rows), titled, options)
+            rows = _frame_rows(table, titled, options)
         elif titled and names:
             rows = itertools.chain([names], rows)
         if escape_formulas:
-            rows = ([escape_formula(cell) for cell in row] for row in rows)
+            rows = ([_escape_formula(cell) for cell in row] for row in rows)
         if replace_newline_by is not None:
-            rows = ([cell_text(cell).replace("\n", replace_newline_by) for cell in row] for row in rows)
-        pieces = Renderer(dialect, titled=bool(titled), padded=align_content).pieces(
-            aligned(rows) if align_content else rows
+            rows = ([_cell_text(cell).replace("\n", replace_newline_by) for cell in row] for row in rows)
+        pieces = _Renderer(dialect, titled=bool(titled), padded=align_content).pieces(
+            _aligned(rows) if align_content else rows
         )
     return write_text(
         pieces, fpath, overwrite=overwrite, make_parents=make_parents, return_content=return_content, encoding=encoding
@@ -138,15 +162,15 @@ def load_csv(
         raise ValueError(f"skiprows must be a number of lines, 0 or more, got {skiprows!r}")
     options = csv_backend_kwds
     if backend != "pandas":
-        _refuse_pandas_options(options.keys() - {*DIALECT_OPTIONS, "strict"})
+        _refuse_pandas_options(options.keys() - {*_DIALECT_OPTIONS, "strict"})
     text = read_text(fpath, encoding)
-    if _csv_pandas.LAYOUT_OPTIONS & options.keys():
+    if _LAYOUT_OPTIONS & options.keys():
         if comment_start or strip_content:
             raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
         layout = {"header": "infer" if header else None, "skiprows": skiprows}
         if "sep" not in options:
             layout["sep"] = delimiter or _usual_delimiter(fpath)
-        frame = _csv_pandas.import_pandas().read_csv(io.StringIO(text, newline=""), **{**layout, **options})
+        frame = _import_pandas().read_csv(io.StringIO(text, newline=""), **{**layout, **options})
         return _from_frame(frame, orient)
     table = read_table(
         text,
@@ -157,21 +181,19 @@ def load_csv(
         skiprows=skiprows,
         comment_start=comment_start,
         strip=strip_content,
-        dialect={key: options[key] for key in (*DIALECT_OPTIONS, "strict") if key in options},
+        dialect={key: options[key] for key in (*_DIALECT_OPTIONS, "strict") if key in options},
     )
     if backend == "pandas":
-        return _from_frame(_csv_pandas.infer_types(table, text, header, options), orient)
+        return _from_frame(_infer_types(table, text, header, options), orient)
     if orient == "dataframe":
-        return _csv_pandas.import_pandas().DataFrame(table.rows, columns=table.columns)
+        return _import_pandas().DataFrame(table.rows, columns=table.columns)
     if orient == "dict":
         return {column: [row[index] for row in table.rows] for index, column in enumerate(table.columns)}
     return list(map(dict, map(zip, itertools.repeat(table.columns), table.rows)))
 
 
-def _from_frame(frame: Any, orient: str) -> Any:
-    if orient in ("dataframe", "auto"):
-        return frame
-    return frame.rename(columns=str).to_dict("records" if orient == "list" else "list")
+dumps_csv = save_csv = dump_csv
+loads_csv = read_csv = load_csv
 
 
 def _usual_delimiter(file: File | None) -> str:
@@ -193,5 +215,197 @@ def _refuse_pandas_options(names: Iterable[str]) -> None:
         )
 
 
-dumps_csv = save_csv = dump_csv
-loads_csv = read_csv = load_csv
+def _as_rows(data: Any, fieldnames: Sequence[Any] | None) -> tuple[list[Any] | None, Iterator[_Row]]:
+    """Return the column names, if `data` has any, and its rows."""
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise TypeError(f"data must be an iterable of rows or a mapping of columns, got {type(data).__name__}")
+    if isinstance(data, Mapping):
+        names = list(data if fieldnames is None else fieldnames)
+        return names, zip(*_columns(data, names), strict=True)
+    items = iter(data)
+    start = list(itertools.islice(items, 1))
+    items = itertools.chain(start, items)
+    if start and dataclasses.is_dataclass(start[0]):
+        fields = [field.name for field in dataclasses.fields(start[0])]
+        return _as_rows(({name: getattr(item, name) for name in fields} for item in items), fieldnames)
+    if start and isinstance(start[0], Mapping):
+        names = list(start[0] if fieldnames is None else fieldnames)
+        return names, _values(items, names)
+    given = (getattr(start[0], "_fields", None) if start else ()) if fieldnames is None else fieldnames
+    return (None, _cells(items, None)) if given is None else (list(given), _cells(items, len(given)))
+
+
+def _plain(value: Any) -> Any:
+    """Turn a tensor or an array into lists, since its own text drops digits and items."""
+    is_array = hasattr(value, "tolist") and not isinstance(value, numbers.Number)
+    return value.tolist() if is_array and getattr(value.dtype, "kind", "f") not in "mM" else value
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _columns(data: Mapping[Any, Any], names: list[Any]) -> list[list[Any]]:
+    columns = [_plain(data[name]) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if not _is_sequence(column):
+            raise TypeError(f"column {name!r} must be a sequence, got {column!r:.60}: for one row, pass [data]")
+    columns = [list(column) for column in columns]
+    if len(set(map(len, columns))) > 1:
+        raise ValueError(f"columns must have one length, got {dict(zip(names, map(len, columns), strict=True))}")
+    return columns
+
+
+def _values(records: Iterator[Any], names: list[Any]) -> Iterator[_Row]:
+    known = set(names)
+    pick = operator.itemgetter(*names) if len(names) > 1 else lambda record: [record[name] for name in names]
+    for index, record in enumerate(records):
+        if type(record) is dict and record.keys() == known:
+            yield pick(record)
+        elif not isinstance(record, Mapping):
+            raise TypeError(f"row {index} must be a mapping like the first, got {type(record).__name__}")
+        elif extra := [key for key in record if key not in known]:
+            raise ValueError(f"row {index} has the keys {extra}, which are not among {names}: pass fieldnames=")
+        else:
+            yield [record.get(name) for name in names]
+
+
+def _cells(items: Iterator[Any], width: int | None) -> Iterator[_Row]:
+    for index, item in enumerate(items):
+        if type(item) not in (list, tuple):
+            if isinstance(item, Mapping):
+                raise TypeError(f"row {index} is a mapping, but the first row is not")
+            item = list(plain) if _is_sequence(plain := _plain(item)) else [plain]
+        width = len(item) if width is None else width
+        if len(item) != width:
+            raise ValueError(f"row {index} has {len(item)} cells, but the table has {width} columns")
+        yield item
+
+
+def _escape_formula(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would evaluate. Numbers stay as they are."""
+    if cell is None or isinstance(cell, numbers.Number):
+        return cell
+    text = str(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else cell
+
+
+def _cell_text(cell: Any) -> str:
+    return "" if cell is None else str(_plain(cell))
+
+
+def _aligned(rows: Iterator[_Row]) -> Iterator[_Row]:
+    table = [[_cell_text(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ([cell.center(width) for cell, width in zip(row, widths, strict=True)] for row in table)
+
+
+class _Renderer:
+    """Renders rows with minimal quoting, except those that a reader could take for something else."""
+
+    def __init__(self, dialect: dict[str, Any], *, titled: bool, padded: bool = False) -> None:
+        self._titled = titled
+        self._header_line: str | None = None
+        self._padded = padded
+        self._dialect = dialect
+        resolved = csv.writer(io.StringIO(), **dialect).dialect
+        self._delimiter = resolved.delimiter
+        self._line_end = resolved.lineterminator
+        self._may_quote = resolved.quoting == csv.QUOTE_MINIMAL
+        self._blank_line = re.compile(rf"\n[\s{re.escape(self._delimiter)}]*?[\r\n]")
+        self._misleading = re.compile(f"[{re.escape(DELIMITERS.replace(self._delimiter, ''))}]")
+
+    def pieces(self, rows: Iterator[_Row]) -> Iterator[str]:
+        for first in itertools.islice(rows, 1):
+            yield self._row([_plain(cell) for cell in first], first=True)
+            self.note_first(first)
+        while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
+            if not _PLAIN_TYPES.issuperset(map(type, itertools.chain.from_iterable(batch))):
+                batch = [[_plain(cell) for cell in row] for row in batch]
+            text = self._render(batch)
+            yield "".join(map(self._row, batch)) if self.is_unclear(text, len(batch[0])) else text
+
+    def note_first(self, row: _Row) -> None:
+        if self._titled and self._header_line is None and len(row) > 1:
+            self._header_line = self._render([row])
+
+    def is_unclear(self, text: str, width: int) -> bool:
+        """Tell whether `text` may hold a blank-looking row, the header again, a bare return or a false delimiter."""
+        lines = f"\n{text}"
+        return self._may_quote and bool(
+            self._blank_line.search(lines)
+            or (self._header_line and f"\n{self._header_line}" in lines)
+            or (self._line_end != "\r\n" and "\r" in text)
+            or "\0" in text  # Beside a line end, it would look like UTF-16.
+            or (width == 1 and self._misleading.search(text))
+        )
+
+    def is_unclear_start(self, row: _Row) -> bool:
+        """Tell whether the first row could pass for a mark, a `sep=` line, another delimiter's or a padded one."""
+        cells = [_cell_text(cell).strip() if self._padded else _cell_text(cell) for cell in row]
+        return self._may_quote and bool(
+            cells == [""]
+            or (self._titled and len(cells) == 1 and " " in cells[0])
+            or _MISLEADING_START.match("".join(cells[:1]))
+            or "" in cells[1:]
+            or any(cell != cell.strip() or not cell.isprintable() or self._misleading.search(cell) for cell in cells)
+        )
+
+    def _row(self, row: _Row, *, first: bool = False) -> str:
+        text = self._render([row])
+        if self.is_unclear(text, len(row)) or (first and self.is_unclear_start(row)):
+            return self._render([row], quoting=csv.QUOTE_ALL)
+        return text
+
+    def _render(self, rows: list[_Row], **changes: Any) -> str:
+        buffer = io.StringIO(newline="")
+        csv.writer(buffer, **{**self._dialect, **changes}).writerows(rows)
+        return buffer.getvalue()
+
+
+def _import_pandas() -> Any:
+    return require("pandas", "Reading or writing CSV with pandas")
+
+
+def _infer_types(table: Table, text: str, header: bool, options: dict[str, Any]) -> Any:
+    """Let pandas convert the cells of a table whose layout is already checked."""
+    pandas = _import_pandas()
+    if not table.columns:
+        return pandas.DataFrame()
+    delimiter = table.delimiter
+    if not table.verbatim:
+        rows = [table.columns, *table.rows] if header else table.rows
+        text, delimiter = "".join(_Renderer({}, titled=header).pieces(iter(rows))), ","
+        options = {key: value for key, value in options.items() if key not in _DIALECT_OPTIONS}
+    options = {"skip_blank_lines": False, **options}
+    return pandas.read_csv(io.StringIO(text, newline=""), sep=delimiter, header=0 if header else None, **options)
+
+
+def _from_frame(frame: Any, orient: str) -> Any:
+    if orient in ("dataframe", "auto"):
+        return frame
+    return frame.rename(columns=str).to_dict("records" if orient == "list" else "list")
+
+
+def _frame_rows(frame: Any, header: Any, options: dict[str, Any]) -> Iterator[_Row]:
+    """Yield the rows of `frame` with each cell as pandas spells it."""
+    spelling = {key: value for key, value in options.items() if key not in _DIALECT_OPTIONS}
+    text = frame.to_csv(**{"index": False, **spelling}, header=header, quoting=csv.QUOTE_ALL)
+    with cells_of_any_length():
+        return iter(list(csv.reader(io.StringIO(text, newline=""))))
+
+
+def _frame_text(frame: Any, header: Any, dialect: dict[str, Any], options: dict[str, Any]) -> Iterator[str]:
+    """Yield `frame` as CSV, through the careful writer only where pandas' own text could be misread."""
+    renderer = _Renderer(dialect, titled=bool(header))
+    direct = {"sep" if key == "delimiter" else key: value for key, value in dialect.items()}
+    for start in range(0, max(len(frame), 1), _FRAME_ROWS_PER_WRITE):
+        part, titled = frame.iloc[start : start + _FRAME_ROWS_PER_WRITE], header if start == 0 else False
+        text = part.to_csv(**{"index": False, **options, **direct}, header=titled)
+        first = next(_frame_rows(part.iloc[:1], titled, options), []) if start == 0 else []
+        renderer.note_first(first)
+        rest = text.partition("\n")[2] if titled else text
+        if renderer.is_unclear(rest, frame.shape[1]) or renderer.is_unclear_start(first):
+            yield from renderer.pieces(_frame_rows(part, titled, options))
+        else:
+            yield text

@@ -16,10 +16,10 @@ from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, get_args, overlo
 from filelock import FileLock
 
 from ..core import fingerprint
+from ..core._checks import check_choice
 from ..core.paths import PathLike, as_path
 from ._cache_entries import VERSION, Codec, UnusableEntry, choose_codec
 from ._cache_keys import keyed_call
-from ._checks import check_choice
 
 P = ParamSpec("P")
 T = TypeVar("T")

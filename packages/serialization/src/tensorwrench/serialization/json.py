@@ -5,8 +5,7 @@ from typing import Any, Literal
 from .. import core
 from ._decoding import as_text, read_text
 from ._files import File, name_of
-from ._json_parsing import decode_document, parse
-from ._json_writing import batched_text, make_encoder, write_json_text
+from ._json import batches, decode_document, loadable, make_encoder, parse, write_json_text
 
 
 def dump_json(
@@ -25,16 +24,17 @@ def dump_json(
     """Encode `data` as JSON, write it atomically to `file` if given, and return the text.
 
     `to_builtins` first turns tensors, arrays, paths and the like into plain values. With `return_content=False` the
-    text is streamed and None is returned. Other keywords are those of `json.dumps`.
+    text is streamed and None is returned. Other keywords are those of `json.dumps`. What `load_json` would refuse,
+    such as the keys `1` and `"1"` in one dict, raises `ValueError`.
 
     >>> dump_json({"name": "café"}, "a.json", indent=None)
     '{"name": "café"}'
     >>> load_json("a.json")
     {'name': 'café'}
     """
-    value = core.as_builtin(data) if to_builtins else data
+    (value,) = loadable([core.as_builtin(data) if to_builtins else data])
     encoder = make_encoder(indent=indent, ensure_ascii=ensure_ascii, **json_dumps_kwds)
-    pieces = [encoder.encode(value)] if return_content else batched_text(encoder.iterencode(value))
+    pieces = [encoder.encode(value)] if return_content else map("".join, batches(encoder.iterencode(value)))
     return write_json_text(pieces, file, overwrite=overwrite, make_parents=make_parents, return_content=return_content)
 
 

@@ -9,8 +9,7 @@ from .. import core
 from ..core._optional import is_instance
 from ._decoding import read_text
 from ._files import File, name_of
-from ._json_parsing import parse
-from ._json_writing import batched_text, make_encoder, write_json_text
+from ._json import batches, loadable, make_encoder, parse, write_json_text
 
 # torchwrench wrote one indented array under this extension. Neither form is a line that dump_jsonl writes.
 _WHOLE_ARRAY = re.compile(r"\s*\[[ \t]*[\r\n]|\[\]\Z")
@@ -43,10 +42,16 @@ def dump_jsonl(
     if json_dumps_kwds.get("indent") is not None:
         raise ValueError(f"indent must be None, to keep each record on one line, got {json_dumps_kwds['indent']!r}")
     encode = make_encoder(ensure_ascii=ensure_ascii, **json_dumps_kwds).encode
-    lines = (encode(record) + "\n" for record in (map(core.as_builtin, data) if to_builtins else data))
-    return write_json_text(
-        batched_text(lines), file, overwrite=overwrite, make_parents=make_parents, return_content=return_content
-    )
+    records = map(core.as_builtin, data) if to_builtins else data
+    # Each record is encoded as it arrives, since a generator may go on to change it.
+    lines = ((record, encode(record)) for record in records)
+    pieces = (_checked_text(*zip(*batch, strict=True)) for batch in batches(lines))
+    return write_json_text(pieces, file, overwrite=overwrite, make_parents=make_parents, return_content=return_content)
+
+
+def _checked_text(records: tuple[Any, ...], lines: tuple[str, ...]) -> str:
+    loadable(list(records))
+    return "\n".join(lines) + "\n"
 
 
 def load_jsonl(

@@ -5,11 +5,11 @@ import struct
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from ..core._checks import check_choice
 from ..core._deprecation import deprecated_alias
 from ..core.paths import as_path
-from ._checks import check_choice
 from ._dispatch import on_first_use, resolve
-from ._files import File, as_stream, can_seek, is_path, name_of, open_binary, peek
+from ._files import File, as_stream, can_seek, is_path, name_of, open_binary, open_expanded, peek
 from ._magic import HEAD_SIZE, is_torch_archive
 from .common import SavingBackend, _backend_for
 
@@ -73,7 +73,7 @@ def _load_pickled_data(file: File, *, on_error: str = "raise", default: Any = No
     from . import _safe_pickle  # It imports torch, which reading a table or a config does not need.
 
     check_choice("on_error", on_error, ("raise", "default"))
-    with open_binary(file) as stream:
+    with open_expanded(file) as stream:
         try:
             return _safe_pickle.load(stream, **options)
         except (pickle.UnpicklingError, EOFError, struct.error) as error:

@@ -1,8 +1,6 @@
 """numpy's `.npy` and `.npz` files."""
 
-import contextlib
 import io
-import os
 import zipfile
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -12,15 +10,13 @@ import numpy as np
 import torch
 
 from .. import core
+from ..core._checks import check_choice
 from ..core._deprecation import deprecated_alias
 from ..core.paths import as_path
-from ._checks import check_choice
-from ._files import File, is_path, name_of, open_binary, peek, suffix_of, write_binary
+from ._files import File, is_path, name_of, open_expanded, peek, suffix_of, write_binary
 from ._magic import HEAD_SIZE, is_torch_archive, unreadable
 
 NumpyFormat: TypeAlias = Literal["npy", "npz"]
-
-_RESERVE_BYTES = 16 << 20
 
 
 def dump_ndarray(
@@ -62,6 +58,7 @@ def dump_ndarray(
         keys = [key for key, _ in entries]
         if not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):
             raise ValueError(f"the names in an npz file must be distinct strings, got {keys!r:.200}")
+        # np.savez takes names as keywords, so it cannot store "file" and silently drops "allow_pickle".
         with zipfile.ZipFile(stream, "w") as archive:
             for key, value in entries:
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
@@ -75,7 +72,7 @@ def load_ndarray(fpath: File, *args: Any, **kwargs: Any) -> Any:
 
     Other arguments are those of `np.load`. Arrays of Python objects need `allow_pickle=True`, which can run code.
     """
-    with open_binary(fpath) as stream:
+    with open_expanded(fpath) as stream:
         head = peek(stream, HEAD_SIZE)
         if is_torch_archive(head):  # numpy would list its entries as if they were arrays.
             raise unreadable(name_of(fpath), "a numpy file", head, "")
@@ -101,28 +98,13 @@ def _write_array(stream: IO[bytes], value: Any, allow_pickle: bool) -> None:
             f"cannot save {type(value).__name__} of dtype {array.dtype}, which holds Python objects: "
             "convert it, or pass allow_pickle=True both here and when loading"
         )
+    # Given a real file, numpy writes through C's stdio and misses a failure in the last block. Given another stream,
+    # it copies 16 MiB at a time, which takes 31 ms of CPU for 64 MiB where the plain write below takes 20.
     if array.dtype.kind in "biufc" and array.flags.c_contiguous and array.size:
         np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
-        _write_values(stream, np.asarray(array).reshape(-1).view(np.uint8))
-    else:  # Given a real file, numpy would write through C's stdio and miss a failure in the last block.
+        stream.write(np.asarray(array).reshape(-1).view(np.uint8).data)
+    else:
         np.lib.format.write_array(SimpleNamespace(write=stream.write), array, allow_pickle=allow_pickle)
-
-
-def _write_values(stream: IO[bytes], raw: np.ndarray) -> None:
-    if raw.size < _RESERVE_BYTES or type(stream) is not io.BufferedWriter or not os.path.isfile(stream.name):
-        stream.write(raw.data)
-        return
-    # tofile is faster for a large array, as it reserves the space first. Whatever it fails to write is tried again
-    # through the stream, which raises the system's own error.
-    stream.flush()
-    start = stream.tell()
-    if os.fstat(stream.fileno()).st_size == start:
-        with contextlib.suppress(OSError):
-            raw.tofile(stream)
-        written = min(os.fstat(stream.fileno()).st_size - start, raw.size)
-        stream.seek(start + written)
-        raw = raw[written:]
-    stream.write(raw.data)
 
 
 dumps_ndarray = save_ndarray = dump_ndarray

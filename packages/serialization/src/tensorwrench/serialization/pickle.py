@@ -5,8 +5,8 @@ import pickle
 from typing import Any, Literal
 
 from .. import core
-from ._checks import check_choice
-from ._files import File, name_of, open_binary, peek, write_binary
+from ..core._checks import check_choice
+from ._files import File, name_of, open_expanded, peek, write_binary
 from ._magic import HEAD_SIZE, is_torch_archive, unreadable
 
 
@@ -66,7 +66,7 @@ def load_pickle(
     With `on_error="default"`, a damaged file gives `default`.
     """
     check_choice("on_error", on_error, ("raise", "default"))
-    with open_binary(file) as stream:
+    with open_expanded(file) as stream:
         head = peek(stream, HEAD_SIZE)
         if is_torch_archive(head):  # An old one would unpickle to torch's magic number.
             raise unreadable(name_of(file), "a pickle", head, "")

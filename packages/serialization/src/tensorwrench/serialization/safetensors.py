@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import struct
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
@@ -14,7 +13,7 @@ from .. import core
 from ..core._optional import require
 from ..core.make import DeviceLike, as_device
 from ..core.paths import as_path
-from ._files import File, is_path, name_of, open_binary, write_binary
+from ._files import File, is_path, name_of, open_expanded, peek, write_binary
 from ._magic import HEAD_SIZE, unreadable
 
 # Widest first, which keeps every tensor aligned. This is also the order in which the library lays tensors out.
@@ -32,13 +31,19 @@ _DTYPE_CODES = {
         "float16": "F16",
         "uint16": "U16",
         "int16": "I16",
+        "float8_e5m2fnuz": "F8_E5M2FNUZ",
+        "float8_e4m3fnuz": "F8_E4M3FNUZ",
+        "float8_e8m0fnu": "F8_E8M0",
         "float8_e4m3fn": "F8_E4M3",
         "float8_e5m2": "F8_E5M2",
         "int8": "I8",
         "uint8": "U8",
+        "float4_e2m1fn_x2": "F4",  # torch counts pairs along the last axis, and the file single values.
         "bool": "BOOL",
     }.items()
+    if hasattr(torch, name)
 }
+_DTYPES = {code: dtype for dtype, code in _DTYPE_CODES.items()}
 _METADATA = "__metadata__"
 _COPY_BYTES = 2 << 20
 
@@ -71,7 +76,8 @@ def dump_safetensors(
     rank = {dtype: index for index, dtype in enumerate(_DTYPE_CODES)}
     ordered = dict(sorted(checked.items(), key=lambda item: (rank[item[1].dtype], item[0])))
 
-    # The library's writers take no open file and want every tensor contiguous at once, so they cannot stream.
+    # The library's writers cannot stream. For 400 MiB of tensors they take 410 MiB more if those are tied or
+    # transposed, and 806 MiB for an open file, where this takes at most 17.
     def encode(stream: IO[bytes]) -> None:
         stream.write(_header(ordered, metadata))
         for tensor in ordered.values():
@@ -81,30 +87,37 @@ def dump_safetensors(
     return write_binary(encode, fpath, overwrite=overwrite, make_parents=make_parents, return_content=return_content)
 
 
-def load_safetensors(fpath: File, *, device: DeviceLike = "cpu", return_metadata: bool = False) -> Any:
-    """Return the tensors of a safetensors file, or with `return_metadata` the pair of tensors and metadata."""
+def load_safetensors(
+    fpath: File, *, device: DeviceLike = "cpu", return_metadata: bool = False, mmap: bool = False
+) -> Any:
+    """Return the tensors of a safetensors file, or with `return_metadata` the pair of tensors and metadata.
+
+    With `mmap=True` the values of a path are read on first use, so the file must not be rewritten in place meanwhile.
+    """
     library = require("safetensors", "load_safetensors")
     target = as_device(device) or torch.device("cpu")
-    content = None
-    try:
-        if is_path(fpath) and os.path.isfile(path := as_path(fpath)) and os.access(path, os.R_OK):
-            with library.safe_open(path, framework="pt") as opened:
-                names = opened.keys()
-                tensors, metadata = {name: opened.get_tensor(name) for name in names}, opened.metadata()
-        else:
-            with open_binary(fpath) as stream:
+    with open_expanded(fpath) as stream:
+        head = peek(stream, HEAD_SIZE)
+        try:
+            if is_path(fpath) and not isinstance(stream, io.BytesIO):
+                with library.safe_open(as_path(fpath), framework="pt") as opened:
+                    names, metadata = opened.keys(), opened.metadata()
+                    tensors = {name: opened.get_tensor(name).to(target, copy=not mmap) for name in names}
+            else:
                 content = stream.read()
-            tensors = dict(sorted(require("safetensors.torch", "load_safetensors").load(content).items()))
-            metadata = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]]).get(_METADATA)
-    except library.SafetensorError as error:
-        with open_binary(fpath if content is None else io.BytesIO(content)) as stream:
-            head = stream.read(HEAD_SIZE)
-        if head[8:9] == b"{":
-            raise ValueError(f"{name_of(fpath)}: the file is cut short or damaged ({error})") from error
-        raise unreadable(name_of(fpath), "safetensors", head, error) from error
-    if target.type != "cpu":
-        tensors = {name: tensor.to(target) for name, tensor in tensors.items()}
+                tensors = {name: _tensor(**entry).to(target) for name, entry in sorted(library.deserialize(content))}
+                metadata = json.loads(content[8 : 8 + struct.unpack_from("<Q", content)[0]]).get(_METADATA)
+        except library.SafetensorError as error:
+            if head[8:9] == b"{":
+                raise ValueError(f"{name_of(fpath)}: the file is cut short or damaged ({error})") from error
+            raise unreadable(name_of(fpath), "safetensors", head, error) from error
     return (tensors, metadata) if return_metadata else tensors
+
+
+def _tensor(dtype: str, shape: list[int], data: bytearray) -> torch.Tensor:
+    """Do what `safetensors.torch.load` does for an entry, also for the two dtypes that it lacks."""
+    flat = torch.frombuffer(data, dtype=_DTYPES[dtype]) if data else torch.empty(0, dtype=_DTYPES[dtype], device="cpu")
+    return flat.view([*shape[:-1], shape[-1] // 2] if dtype == "F4" else shape)
 
 
 def _checked(name: object, value: Any, convert: bool) -> torch.Tensor:
@@ -118,6 +131,8 @@ def _checked(name: object, value: Any, convert: bool) -> torch.Tensor:
         raise ValueError(f"{name!r} has dtype {value.dtype}, which safetensors cannot hold")
     if value.layout != torch.strided or value.is_meta or value.is_nested:
         raise ValueError(f"{name!r} must be a dense tensor with values, got layout {value.layout} on {value.device}")
+    if _DTYPE_CODES[value.dtype] == "F4" and not value.ndim:
+        raise ValueError(f"{name!r} has dtype {value.dtype}, which needs at least one dimension")
     return value
 
 
@@ -126,7 +141,9 @@ def _header(tensors: dict[str, torch.Tensor], metadata: Mapping[str, str] | None
     end = 0
     for name, tensor in tensors.items():
         start, end = end, end + tensor.nbytes
-        entries[name] = {"dtype": _DTYPE_CODES[tensor.dtype], "shape": tensor.shape, "data_offsets": (start, end)}
+        code = _DTYPE_CODES[tensor.dtype]
+        shape = (*tensor.shape[:-1], 2 * tensor.shape[-1]) if code == "F4" else tensor.shape
+        entries[name] = {"dtype": code, "shape": shape, "data_offsets": (start, end)}
     text = json.dumps(entries, separators=(",", ":"), ensure_ascii=False).encode()
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text

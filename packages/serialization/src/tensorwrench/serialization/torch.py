@@ -11,7 +11,7 @@ import torch
 from torch import load as load, save as save
 
 from ..core.paths import as_path
-from ._files import File, is_path, name_of, open_binary, peek, suffix_of, write_binary
+from ._files import File, is_path, name_of, open_expanded, peek, suffix_of, write_binary
 from ._magic import HEAD_SIZE, is_torch_archive, unreadable
 from ._safe_pickle import Refused, load_checkpoint
 
@@ -66,7 +66,7 @@ def load_torch(
     given to `torch.serialization.add_safe_globals`. `map_location="meta"` gives shapes and dtypes without values.
 
     Raises:
-        pickle.UnpicklingError: if the file holds any other class. The message names it.
+        pickle.UnpicklingError: if the file holds any other class. The message names them all.
         ValueError: if the file is damaged or is not a checkpoint.
     """
     trusted = weights_only is not None and not weights_only
@@ -76,7 +76,7 @@ def load_torch(
         )
     if mmap and not is_path(f):
         raise ValueError(f"mmap=True needs a path, got {type(f).__name__}")
-    with open_binary(f) as stream:
+    with open_expanded(f) as stream:
         head = peek(stream, HEAD_SIZE)
         # Only zip archives can be mapped, and torch gives a path with this extension to another library.
         mappable = head.startswith(b"PK") and suffix_of(f) != ".safetensors" and not isinstance(stream, io.BytesIO)
@@ -101,5 +101,5 @@ def load_torch(
 def _means_damage(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno == errno.EINVAL  # The search for the zip directory seeks before the file's start.
-    signs = ("PytorchStreamReader", "unexpected EOF")
+    signs = ("PytorchStreamReader", "unexpected EOF", "data was truncated")
     return isinstance(error, EOFError | struct.error) or any(sign in str(error) for sign in signs)

@@ -9,8 +9,8 @@ from yaml.parser import ParserError
 from yaml.scanner import ScannerError
 
 from .. import core
+from ..core._checks import check_choice
 from ..core._optional import is_instance, require
-from ._checks import check_choice
 from ._decoding import as_text, read_text
 from ._files import File, name_of, write_text
 from ._yaml_dumping import make_dumper

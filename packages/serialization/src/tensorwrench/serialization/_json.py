@@ -1,13 +1,17 @@
-"""Parse JSON with the standard library, but refuse duplicate keys and runaway nesting."""
+"""JSON through the standard library, without duplicate keys or runaway nesting, whether read or written."""
 
+import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ._checks import MAX_DEPTH, check_choice
+from ..core._checks import check_choice
+from ..core._nesting import MAX_DEPTH, too_deep
+from ._files import write_text
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}:"'))
 _DEPTH_CHANGE = bytes({**dict.fromkeys(b"[{", 1), **dict.fromkeys(b"]}", 255)}.get(byte, 0) for byte in range(256))
@@ -21,6 +25,11 @@ _HINTS = (
     (r"Expecting", r"True|False|None", "JSON writes true, false and null"),
     (r"Expecting", r"\Z", "the text ends too soon"),
 )
+_PIECES_PER_WRITE = 1024
+_CONTAINERS = (dict, list, tuple)
+
+# UTF-8 cannot hold the lone surrogates of an undecodable file name, but their backslash form is a JSON escape.
+write_json_text = functools.partial(write_text, errors="backslashreplace")
 
 
 def decode_document(decoder: json.JSONDecoder, text: str) -> Any:
@@ -113,3 +122,51 @@ def _hint(error: json.JSONDecodeError) -> str:
         if re.match(message, error.msg) and re.compile(following).match(error.doc, error.pos):
             return f" ({hint})"
     return ""
+
+
+def make_encoder(cls: type[json.JSONEncoder] | None = None, **options: Any) -> json.JSONEncoder:
+    encoder: Any = (cls or json.JSONEncoder)(**options)
+    convert = encoder.default if cls or options.get("default") else _refuse
+    encoder.default = lambda value: loadable([convert(value)])[0]
+    return encoder
+
+
+def loadable(values: list[Any]) -> list[Any]:
+    """Return `values`, or raise if one would be written as JSON that `parse` refuses."""
+    flat, level = itertools.chain.from_iterable, values
+    for depth in itertools.count():
+        if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, level))):
+            break
+        if depth == MAX_DEPTH:
+            raise too_deep("The JSON writer")
+        if depth > 1:  # Else a list that holds itself twice would double at each level.
+            level = list(dict(zip(map(id, level), level, strict=True)).values())
+        dicts = [value for value in level if isinstance(value, dict)]
+        if set(map(type, flat(dicts))) not in ({str}, {int}):
+            for mapping in dicts:
+                _check_keys(mapping)
+        sequences = [value for value in level if isinstance(value, list | tuple)] if len(dicts) < len(level) else []
+        level = [*flat(map(dict.values, dicts)), *flat(sequences)]
+    return values
+
+
+def _check_keys(mapping: dict[Any, Any]) -> None:
+    seen: dict[str, Any] = {}
+    for key in mapping:
+        if isinstance(key, str | int | float | None):
+            text = str.__str__(key) if isinstance(key, str) else json.dumps(key)
+            if text in seen:
+                raise ValueError(f"the keys {seen[text]!r} and {key!r} would both be {text!r} in JSON: rename one")
+            seen[text] = key
+
+
+def batches(items: Iterator[Any]) -> Iterator[list[Any]]:
+    while batch := list(itertools.islice(items, _PIECES_PER_WRITE)):
+        yield batch
+
+
+def _refuse(value: object) -> NoReturn:
+    raise TypeError(
+        f"Object of type {type(value).__name__} is not JSON serializable: "
+        "pass to_builtins=True to convert tensors, arrays, paths and dataclasses"
+    )

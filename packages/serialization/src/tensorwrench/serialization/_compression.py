@@ -1,0 +1,64 @@
+"""Files compressed with gzip, bzip2 or xz."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+# A file may expand this many times, or to this size, whichever is more.
+MAX_EXPANSION = 100
+ALWAYS_ALLOWED_BYTES = 256 << 20
+
+SUFFIX = re.compile(r"(?i)\.(gz|gzip|bz2|xz|zst|zstd|lz4|lzma|br)\Z")
+MAGIC = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<lzma>\xfd7zXZ\x00)")
+
+_READERS: dict[Any, Callable[..., Any]] = {"gzip": gzip.open, "bz2": bz2.open, "lzma": lzma.open}
+_WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    # With no name and no date, equal content gives equal files.
+    **dict.fromkeys(["gz", "gzip"], lambda sink: gzip.GzipFile("", "wb", 6, sink, mtime=0)),
+    "bz2": lambda sink: bz2.BZ2File(sink, "wb"),
+    "xz": lambda sink: lzma.LZMAFile(sink, "wb"),  # noqa: SIM115
+}
+
+
+def expanded(content: bytes, name: str) -> bytes:
+    """Return `content`, decompressed if its first bytes say that it is compressed."""
+    if not (kind := MAGIC.match(content)):
+        return content
+    result, limit = io.BytesIO(), _limit(len(content))
+    try:
+        with _READERS[kind.lastgroup](io.BytesIO(content)) as source:
+            while result.tell() <= limit and result.write(source.read(1 << 20)):
+                pass
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"{name}: the compressed file is cut short or damaged ({error})") from None
+    if result.tell() > limit:
+        advice = f"if you trust it, pass {kind.lastgroup}.open(path) instead of the path"
+        raise ValueError(f"{name}: expands past the limit of {limit:,} bytes: {advice}")
+    return result.getvalue()
+
+
+@contextmanager
+def compressing(sink: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    """Yield a stream that writes to `sink`, compressed if `name` ends as a compressed file's does."""
+    if not (suffix := SUFFIX.search(name)):
+        yield sink
+        return
+    if suffix[1].lower() not in _WRITERS:
+        raise ValueError(f"{name}: {suffix[0]} cannot be written: use .gz, .bz2 or .xz")
+    with _WRITERS[suffix[1].lower()](sink) as stream:
+        yield stream
+        size = stream.tell()
+    if size > ALWAYS_ALLOWED_BYTES and sink.seekable() and size > _limit(sink.tell()):
+        message = f"{name}: expands over {MAX_EXPANSION} times, so it loads only through a file that you decompress"
+        warnings.warn(message, stacklevel=2)
+
+
+def _limit(compressed_size: int) -> int:
+    return max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * compressed_size)
