@@ -8,6 +8,7 @@ MACHINES = {
     "x86_64": struct(
         cuda = True,
         instruction_sets = {
+            "avx512": ["avx512f", "avx512cd", "avx512dq", "avx512bw", "avx512vl", "avx2", "fma", "f16c"],
             "avx2": ["avx2", "fma", "f16c"],
             "portable": [],
         },

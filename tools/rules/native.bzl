@@ -80,8 +80,9 @@ def _library_impl(ctx):
         elif source.extension == "cu":
             objects[None].append(_compile(ctx, source, "cuda", _nvcc(ctx, source) + includes, inputs))
     for isa, features in MACHINES[DEFAULT_MACHINE].instruction_sets.items():
-        flags = ["-m" + feature for feature in features] + ["-DTW_ISA=" + isa]
-        objects[isa] += [_compile(ctx, source, isa, gxx + _CPU + flags, inputs) for source in ctx.files.isa_srcs]
+        flags = ["-m" + feature for feature in features] + ["-DTW_ISA=" + isa, "-isystem" + ctx.file._xsimd.path + "/include"]
+        for source in ctx.files.isa_srcs:
+            objects[isa].append(_compile(ctx, source, isa, gxx + _CPU + flags, inputs + [ctx.file._xsimd]))
     return [
         DefaultInfo(files = depset([f for files in objects.values() for f in files])),
         _NativeInfo(headers = headers, includes = includes, objects = objects),
@@ -100,6 +101,7 @@ native_library = rule(
         "copts": attr.string_list(),
         "emulated": attr.bool(doc = "Compile the .cu files for the host, against tools/cuda_emulator."),
         "isa_srcs": attr.label_list(allow_files = [".cpp"], doc = "Compiled once for each instruction set."),
+        "_xsimd": root("@xsimd//:root"),
     },
 )
 

@@ -1,76 +1,17 @@
 // Probabilities as a mantissa and an exponent of their own, which have the range of logarithms and the precision of
 // plain numbers. Sums and products of them need no transcendental function.
 //
-// The CPU runs this on vectors and the GPU on scalars. Include cpu/vector.h or cuda/scalar.cuh, which supply Vec.
+// The CPU runs this on vectors and the GPU on scalars. Include common/cpu/simd.h or cuda/scalar.cuh, which supply Vec.
 #pragma once
 
 #include <cmath>
-#include <limits>
 
+#include "common/exponential.h"
 #include "problem.h"
 
 namespace tw::TW_ISA {
 
 using namespace ctc;
-
-template <typename Real>
-inline constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
-inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-inline constexpr double kLog2E = 1.4426950408889634, kLn2 = 0.6931471805599453;
-
-template <typename Real>
-struct Format;
-template <>
-struct Format<float> {
-  using Bits = uint32_t;
-  static constexpr int kMantissaBits = 23, kBias = 127;
-  static constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
-  static constexpr float kLn2Low = -1.904654323148236e-9f;
-  static constexpr float kUnderflow = -88;  // The exponential of this is built with an exponent field of zero.
-};
-template <>
-struct Format<double> {
-  using Bits = uint64_t;
-  static constexpr int kMantissaBits = 52, kBias = 1023;
-  static constexpr double kRounder = 0x1.8p52;
-  static constexpr double kLn2Low = 2.3190468138462996e-17;
-  static constexpr double kUnderflow = -709;
-};
-
-template <typename Real>
-using Bits = Vec<typename Format<Real>::Bits>;
-template <typename Real>
-inline constexpr typename Format<Real>::Bits kSignBit = typename Format<Real>::Bits{1} << (8 * sizeof(Real) - 1);
-
-// exp(r) for |r| up to about 0.39, and exactly 1 at 0.
-TW_INLINE Vec<float> exp_near_zero(Vec<float> r) {
-  Vec<float> sum = fma(broadcast(0.00138123077f), r, broadcast(0.00836982299f));
-  sum = fma(sum, r, broadcast(0.041668497f));
-  sum = fma(sum, r, broadcast(0.166665107f));
-  sum = fma(sum, r, broadcast(0.49999994f));
-  sum = fma(sum, r, broadcast(1.0f));
-  return fma(sum, r, broadcast(1.0f));
-}
-
-template <int Term = 0>
-TW_INLINE Vec<double> exp_near_zero(Vec<double> r, double coefficient = 1) {
-  if constexpr (Term == 13) {
-    return broadcast(coefficient);
-  } else {
-    return fma(exp_near_zero<Term + 1>(r, coefficient / (Term + 1)), r, broadcast(coefficient));
-  }
-}
-
-// exp(x) for x <= 0. What would be subnormal is zero, and NaN stays NaN.
-template <typename Real>
-TW_INLINE Vec<Real> exp_negative(Vec<Real> x) {
-  using F = Format<Real>;
-  x = larger(broadcast(F::kUnderflow), x);
-  const Vec<Real> rounded = fma(x, broadcast(Real(kLog2E)), broadcast(F::kRounder + F::kBias));
-  const Vec<Real> k = rounded - (F::kRounder + F::kBias);
-  const Vec<Real> r = fma(k, broadcast(-F::kLn2Low), fma(k, broadcast(Real(-kLn2)), x));
-  return exp_near_zero(r) * bit_cast<Vec<Real>>(bit_cast<Bits<Real>>(rounded) << F::kMantissaBits);
-}
 
 // What rounding took from `difference`, which is a - b.
 template <typename V>
@@ -114,7 +55,7 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
     const Vec<float> r = exact_fma(k, broadcast(float(-kLn2)), difference) +
                          fma(k, broadcast(-F::kLn2Low), rounding_error(x, top, difference));
     const auto power = bit_cast<Vec<int32_t>>(bit_cast<Bits<float>>(rounded) - 0x4b400000u);
-    return {in_range ? exp_near_zero(r) : broadcast(1.0f), in_range ? power : broadcast(kZeroExponent)};
+    return {where(in_range, exp_near_zero(r), broadcast(1.0f)), where(in_range, power, broadcast(kZeroExponent))};
   }
 
   // 2^-distance, or zero.
@@ -129,7 +70,7 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
   //   frames' log(1 + rest), counts such frames. Rounding leaves an error of up to 6e-8 * sqrt(doubt) in a gradient
   //   whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 6e-6.
   static TW_INLINE bool suffices(double log_total, double loss, double doubt, int frames) {
-    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > larger(0x1p-13 * doubt * frames, 0x1p-6);
+    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > ::fmax(0x1p-13 * doubt * frames, 0x1p-6);
   }
 
   static TW_INLINE Narrow select(Vec<float> sign, Narrow a, Narrow b) {
@@ -181,10 +122,10 @@ struct Wide {
     // A multiple of 2^40 with at most 40 significant bits, so that sums of them do not depend on their order.
     const auto moderate = magnitude(difference) < 0x1p80;
     const Vec<double> truncated = bit_cast<Vec<double>>(bit_cast<Bits<double>>(difference) >> 13 << 13);
-    const Vec<double> bulk = moderate ? (difference + 0x1.8p92) - 0x1.8p92 : truncated;
-    const Vec<double> fine = moderate ? difference - bulk : none;
+    const Vec<double> bulk = where(moderate, (difference + 0x1.8p92) - 0x1.8p92, truncated);
+    const Vec<double> fine = where(moderate, difference - bulk, none);
     Vec<double> error = rounding_error(x, top, difference);
-    error = magnitude(error) < 0x1p40 ? error : none;
+    error = where(magnitude(error) < 0x1p40, error, none);
     const Vec<double> k = fma(fine + error, broadcast(kLog2E), broadcast(F::kRounder)) - F::kRounder;
     const Vec<double> r = exact_fma(k, broadcast(-kLn2), fine) + fma(k, broadcast(-F::kLn2Low), error);
     return {exp_near_zero(r), k, bulk};
@@ -243,16 +184,16 @@ struct alignas(std::max(sizeof(T) <= 8 ? 2 * sizeof(T) : 1, alignof(T))) Pair {
 template <typename Number>
 TW_INLINE Pair<Number> advance(Pair<Number> pair, Number previous, Vec<typename Number::Real> skips,
                                Pair<Vec<typename Number::Real>>& shares) {
-  const Number blank = Number::add(pair.blank, previous, shares.blank);
+  Number blank = Number::add(pair.blank, previous, shares.blank);
   return {blank, Number::add(pair.label, Number::select(skips, blank, pair.blank), shares.label)};
 }
 
 // Takes posteriors one frame back through `advance`. Returns the part that belongs to the label of the pair before.
 template <typename Real>
 TW_INLINE Vec<Real> retreat(Pair<Vec<Real>>& pair, Vec<Real> skips, Pair<Vec<Real>> shares) {
-  const Parts<Real> label = divide<Real>(pair.label, shares.label);
+  Parts<Real> label = divide<Real>(pair.label, shares.label);
   const Vec<Real> skipping = if_negative(skips, label.b, Vec<Real>{});
-  const Parts<Real> blank = divide<Real>(pair.blank + skipping, shares.blank);
+  Parts<Real> blank = divide<Real>(pair.blank + skipping, shares.blank);
   pair = {blank.a + (label.b - skipping), label.a};
   return blank.b;
 }

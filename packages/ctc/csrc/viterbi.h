@@ -18,8 +18,8 @@ TW_INLINE Pair<V> advance_best(Pair<V> pair, V previous, V skips, Moves& moves) 
   const V skipping = if_negative(skips, previous, pair.blank);
   const V entering = larger(skipping, pair.blank);
   const Moves none{};
-  moves = (previous > pair.blank ? none + kBlankFromLabel : none) |
-          (entering > pair.label ? (skipping > pair.blank ? none + kLabelFromLabel : none + kLabelFromBlank) : none);
+  const Moves entry = where(skipping > pair.blank, none + kLabelFromLabel, none + kLabelFromBlank);
+  moves = where(previous > pair.blank, none + kBlankFromLabel, none) | where(entering > pair.label, entry, none);
   return {larger(previous, pair.blank), larger(entering, pair.label)};
 }
 

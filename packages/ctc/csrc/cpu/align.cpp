@@ -1,8 +1,8 @@
 // Forced alignment: each row goes to one thread.
+#include "common/cpu/lanes.h"
+#include "common/cpu/pages.h"
 #include "common/cpu/parallel.h"
-#include "cpu/pages.h"
 #include "cpu/rows.h"
-#include "cpu/vector.h"
 #include "viterbi.h"
 
 namespace tw::TW_ISA {
@@ -28,14 +28,10 @@ struct Scratch {
   }
 };
 
-TW_INLINE void store_bytes(uint8_t* target, MaskOf<V> values) {
-#ifdef __AVX2__
-  const __m256i low_words =
-      _mm256_permutevar8x32_epi32(bit_cast<__m256i>(values), _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0));
-  _mm_storeu_si32(target, _mm_shuffle_epi8(_mm256_castsi256_si128(low_words), _mm_set1_epi32(0x0c080400)));
-#else
-  for (int lane = 0; lane < kWidth; ++lane) target[lane] = static_cast<uint8_t>(values[lane]);
-#endif
+// The low byte of each lane.
+TW_INLINE void store_bytes(uint8_t* target, Vec<int64_t> values) {
+  const uint64_t packed = sum_lanes(values << (lane_indices<int64_t>() << 3));
+  std::memcpy(target, &packed, kWidth);
 }
 
 template <typename T>
@@ -46,26 +42,26 @@ void align_row(const Alignment& call, const Row& row, int64_t n, const Scratch s
   for (int j = 0; j < pitch; ++j) {
     scratch.offsets[j] = (j < row.labels ? label_of(batch, row, j) : batch.blank) * stride;
     const bool skips = j > 0 && j < row.labels && label_of(batch, row, j) != label_of(batch, row, j - 1);
-    scratch.skips[j / kWidth][j % kWidth] = skips ? -1 : 0;
+    reinterpret_cast<double*>(scratch.skips)[j] = skips ? -1 : 0;
   }
   for (int v = 0; v < vectors; ++v) scratch.states[v] = {unreached, unreached};
-  scratch.states[0].blank[0] = 0;
+  scratch.states[0].blank = where(lane_indices<double>() == 0.0, V{}, unreached);
 
-  MaskOf<V> has_nan{};
+  xsimd::batch_bool<double> has_nan(false);
   const auto checked = [&](V scores) {
-    has_nan |= scores != scores;
+    has_nan = has_nan | xsimd::isnan(scores);
     return bounded(scores);
   };
   for (int t = 0; t < row.frames; ++t) {
     const T* x = batch.scores.frame<T>(t, n);
-    const Band band(row, t, kWidth);
+    const Band band = band_at(row, t, kWidth);
     const V blank = checked(broadcast<double>(widen(x[batch.blank * stride])));
     V before = band.first > 0 ? scratch.states[band.first - 1].label : unreached;
     for (int64_t v = 0; v < vectors; ++v) {
       const V label = checked(generate<V>([&](int lane) { return widen(x[scratch.offsets[v * kWidth + lane]]); }));
       if (v < band.first || v > band.last) continue;
       const Pair<V> pair = scratch.states[v];
-      MaskOf<V> moves;
+      Vec<int64_t> moves;
       const Pair<V> best = advance_best(pair, preceding(before, pair.label), scratch.skips[v], moves);
       scratch.states[v] = {best.blank + blank, best.label + label};
       store_bytes(scratch.moves + t * pitch + v * kWidth, moves);
@@ -76,10 +72,10 @@ void align_row(const Alignment& call, const Row& row, int64_t n, const Scratch s
   const int last = row.labels;
   int state = 2 * last;
   if (last > 0) {
-    state -= scratch.states[(last - 1) / kWidth].label[(last - 1) % kWidth] >
-             scratch.states[last / kWidth].blank[last % kWidth];
+    state -= at(scratch.states[(last - 1) / kWidth].label, (last - 1) % kWidth) >
+             at(scratch.states[last / kWidth].blank, last % kWidth);
   }
-  const bool undefined = fold_sum(has_nan)[0] != 0;
+  const bool undefined = xsimd::any(has_nan);
   int64_t* labels = call.labels + n * batch.sizes.frames;
   T* scores = static_cast<T*>(call.scores) + n * batch.sizes.frames;
   for (int64_t t = row.frames; t < batch.sizes.frames; ++t) labels[t] = batch.blank, scores[t] = T{};

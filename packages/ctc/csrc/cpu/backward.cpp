@@ -1,8 +1,8 @@
 // The dense gradient: the softmax, or zero, with each row's saved columns written over it.
+#include "common/cpu/lanes.h"
+#include "common/cpu/pages.h"
 #include "common/cpu/parallel.h"
-#include "cpu/pages.h"
 #include "cpu/rows.h"
-#include "cpu/vector.h"
 #include "number.h"
 
 namespace tw::TW_ISA {

@@ -1,97 +1,188 @@
-// The loss: each row goes to one thread, first in float32 and, if that is not enough, again in float64.
+// The loss. A row is tried in float32, then if that is not enough in plain float64, and at last with any range.
+#include <vector>
+
+#include "common/cpu/pages.h"
 #include "common/cpu/parallel.h"
 #include "cpu/lattice.h"
-#include "cpu/pages.h"
 
 namespace tw::TW_ISA {
 namespace {
 
-// One thread's scratch memory. The two lattices overlap.
-struct Scratch {
-  int* column_of_class;
-  int* column_of_label;
-  Arena for_narrow, for_wide;
-  Lattice<Narrow> narrow;
-  Lattice<Wide> wide;
+// Takes one row at a time through its attempts. The three lattices share their memory.
+class Solver {
+ public:
+  Solver(const Sizes& sizes, bool with_gradients, Arena arena)
+      : column_of_class_(arena.take<int>(sizes.classes)),
+        is_outside_(arena.take<char>(Side::padded_classes(sizes) * sizes.real_bytes())),
+        outside_(arena.take<double>(sizes.frames)),
+        sides_{{sizes, arena}, {sizes, arena}},
+        arenas_{arena, arena, arena},
+        lattices_(Lattice<Narrow>(sizes, with_gradients, arenas_[0]), Lattice<Plain>(sizes, with_gradients, arenas_[1]),
+                  Lattice<Wide>(sizes, with_gradients, arenas_[2])) {}
 
-  Scratch(const Sizes& sizes, bool with_gradients, Arena arena)
-      : column_of_class(arena.take<int>(sizes.classes)),
-        column_of_label(arena.take<int>(sizes.longest + kLanes<float>)),
-        for_narrow(arena),
-        for_wide(arena),
-        narrow(sizes, with_gradients, for_narrow),
-        wide(sizes, with_gradients, for_wide) {}
+  int64_t bytes() const { return std::max({arenas_[0].bytes(), arenas_[1].bytes(), arenas_[2].bytes()}); }
 
-  int64_t bytes() const { return std::max(for_narrow.bytes(), for_wide.bytes()); }
+  void enter(const Forward& call, int64_t n) {
+    Row& row = call.saved.rows[n];
+    int* const classes = call.saved.classes + row.first_column;
+    for (int side : {0, 1}) sides_[side].enter(call, n, {classes, is_outside_, outside_}, side);
+    row.weight = call.weight(row.labels);
+    row.outcome = find_columns(call.batch, row, classes) ? Outcome::kNeedsWide : Outcome::kImpossible;
+    if (row.outcome == Outcome::kImpossible || !call.from_logits) return;
+    const auto mark = [&](auto* is_outside) {
+      std::fill_n(is_outside, Side::padded_classes(call.batch.sizes), 1);
+      for (int u = 0; u < row.columns; ++u) is_outside[classes[u]] = 0;
+    };
+    is_float64() ? mark(static_cast<double*>(is_outside_)) : mark(static_cast<float*>(is_outside_));
+  }
+
+  // Decides whether the row takes this attempt. If not, the three steps below do nothing.
+  template <typename Number>
+  bool begin() {
+    active_ = row().outcome == Outcome::kNeedsWide && (std::is_same_v<Number, Wide> || !is_float64());
+    if constexpr (std::is_same_v<Number, Plain>) {
+      // With the blank as a label some paths count twice, so a dropped state could have grown.
+      active_ = active_ && !blank_is_label_ && std::abs(row().loss) < Plain::kMostLoss;
+      if (!active_) return false;
+      expected_loss_ = std::max(row().loss, 0.0);
+      negligible_ = Plain::negligible(expected_loss_, call().from_logits ? lattice<Narrow>().offset() : 1);
+    }
+    return active_;
+  }
+
+  template <typename Number>
+  void sweep(int side) {
+    if (active_) lattice<Number>().sweep(side).run(sides_[side], negligible_);
+  }
+
+  // Sets the row's loss and outcome. Returns whether to walk back.
+  template <typename Number>
+  bool join() {
+    if (!active_) return false;
+    const double log_total = lattice<Number>().join(row().labels);
+    const auto record = is_float64() ? conclude<Number, double> : conclude<Number, float>;
+    if (!std::is_same_v<Number, Plain> || log_total > -expected_loss_ - 1) {
+      record(row(), log_total, lattice<Number>().offset(), call().from_logits, blank_is_label_);
+    }
+    active_ = row().outcome == Outcome::kFinite && call().with_gradients;
+    if (active_) lattice<Number>().part(row().labels);
+    return active_;
+  }
+
+  template <typename Number>
+  void walk_back(int side) {
+    if (active_) lattice<Number>().sweep(side).walk_back(sides_[side]);
+  }
+
+ private:
+  const Forward& call() const { return *sides_[0].call; }
+  Row& row() const { return *sides_[0].row; }
+  bool is_float64() const { return call().batch.sizes.dtype == DType::kFloat64; }
+
+  template <typename Number>
+  Lattice<Number>& lattice() {
+    return std::get<Lattice<Number>>(lattices_);
+  }
+
+  // Numbers the row's distinct classes. Returns whether its labels fit its frames.
+  bool find_columns(const Batch& batch, Row& row, int* classes) {
+    if (row.labels > row.frames) return false;
+    int* const column_of_label = sides_[0].column_of_label;
+    for (int j = 0; j < row.labels; ++j) column_of_class_[label_of(batch, row, j)] = -1;
+    column_of_class_[batch.blank] = 0;
+    classes[0] = batch.blank;
+    row.columns = 1;
+    int64_t needed = row.labels;
+    for (int j = 0; j < row.labels; ++j) {
+      const int label = static_cast<int>(label_of(batch, row, j));
+      int& column = column_of_class_[label];
+      if (column < 0) classes[column = row.columns++] = label;
+      column_of_label[j] = column;
+      needed += j > 0 && column == column_of_label[j - 1];
+    }
+    blank_is_label_ = std::count(column_of_label, column_of_label + row.labels, 0) > 0;
+    std::reverse_copy(column_of_label, column_of_label + row.labels, sides_[1].column_of_label);
+    for (const Side& side : sides_) std::fill_n(side.column_of_label + row.labels, kLanes<float>, 0);
+    return needed <= row.frames;
+  }
+
+  int* const column_of_class_;
+  void* const is_outside_;
+  double* const outside_;
+  Side sides_[2];
+  Arena arenas_[3];
+  std::tuple<Lattice<Narrow>, Lattice<Plain>, Lattice<Wide>> lattices_;
+  bool active_ = false, blank_is_label_ = false;
+  double expected_loss_ = 0, negligible_ = 0;
 };
 
-int count_workers(const Sizes& sizes, const Context& context) {
-  return static_cast<int>(std::min<int64_t>(context.threads, sizes.rows));
+// One attempt at the rows that `count` solvers have entered. Each side of a row may get a thread.
+template <typename Number>
+void attempt(Solver* solvers, int count, int threads) {
+  const FlushSubnormals flush;
+  const auto each_side = [&](void (Solver::*step)(int)) {
+    parallel_for(2 * count, threads, [&](int64_t item, int) {
+      const FlushSubnormals flush;
+      (solvers[item / 2].*step)(item % 2);
+    });
+  };
+  bool any = false;
+  for (int i = 0; i < count; ++i) any |= solvers[i].begin<Number>();
+  if (!any) return;
+  each_side(&Solver::sweep<Number>);
+  any = false;
+  for (int i = 0; i < count; ++i) any |= solvers[i].join<Number>();
+  if (any) each_side(&Solver::walk_back<Number>);
 }
 
-// Numbers the row's distinct classes. Returns whether its labels fit its frames.
-bool find_columns(const Batch& batch, Row& row, int* classes, const Scratch& scratch) {
-  if (row.labels > row.frames) return false;
-  for (int j = 0; j < row.labels; ++j) scratch.column_of_class[label_of(batch, row, j)] = -1;
-  scratch.column_of_class[batch.blank] = 0;
-  classes[0] = batch.blank;
-  row.columns = 1;
-  int64_t needed = row.labels;
-  for (int j = 0; j < row.labels; ++j) {
-    const int label = static_cast<int>(label_of(batch, row, j));
-    int& column = scratch.column_of_class[label];
-    if (column < 0) classes[column = row.columns++] = label;
-    scratch.column_of_label[j] = column;
-    needed += j > 0 && column == scratch.column_of_label[j - 1];
-  }
-  for (int lane = 0; lane < kLanes<float>; ++lane) scratch.column_of_label[row.labels + lane] = row.columns;
-  return needed <= row.frames;
+void solve(const Forward& call, int64_t first_row, Solver* solvers, int count, int threads) {
+  for (int i = 0; i < count; ++i) solvers[i].enter(call, first_row + i);
+  attempt<Narrow>(solvers, count, threads);
+  attempt<Plain>(solvers, count, threads);
+  attempt<Wide>(solvers, count, threads);
 }
 
 template <typename Loss>
-void forward_as(const Forward& call, const Context& context) {
-  const Batch& batch = call.batch;
-  const Sizes& sizes = batch.sizes;
-  Row* const rows = call.saved.rows;
-  place_rows(batch, rows);
-  const int64_t scratch_bytes = Scratch(sizes, call.with_gradients, Arena(nullptr)).bytes();
-  const auto scratch_of = [&](int worker) {
-    return Scratch(sizes, call.with_gradients, Arena(static_cast<char*>(call.workspace) + worker * scratch_bytes));
-  };
-  prefer_huge_pages(call.workspace, count_workers(sizes, context) * scratch_bytes);
-  const int threads = useful_threads(context, sizes.frames * (sizes.pairs + sizes.rows * sizes.classes));
-
-  parallel_for(sizes.rows, threads, [&](int64_t n, int worker) {
-    const FlushSubnormals flush;
-    Scratch scratch = scratch_of(worker);
-    Row& row = rows[n];
-    int* classes = call.saved.classes + row.first_column;
-    row.weight = call.weight(row.labels);
-    row.outcome = find_columns(batch, row, classes, scratch) ? Outcome::kNeedsWide : Outcome::kImpossible;
-    if (row.outcome == Outcome::kImpossible) return;
-    const Columns columns{classes, scratch.column_of_label};
-    if constexpr (std::is_same_v<Loss, float>) scratch.narrow.solve<Loss>(call, n, columns);
-    if (row.outcome == Outcome::kNeedsWide) scratch.wide.solve<Loss>(call, n, columns);
-  });
-
+void reduce(const Forward& call) {
   Loss* const loss = static_cast<Loss*>(call.loss);
   double sum = 0;
-  for (int64_t n = 0; n < sizes.rows; ++n) {
-    const double value = final_loss(rows[n], call.zero_infinity);
+  for (int64_t n = 0; n < call.batch.sizes.rows; ++n) {
+    const double value = final_loss(call.saved.rows[n], call.zero_infinity);
     if (call.reduction == Reduction::kNone) loss[n] = static_cast<Loss>(value);
-    sum += value * rows[n].weight;
+    sum += value * call.saved.rows[n].weight;
   }
   if (call.reduction != Reduction::kNone) *loss = static_cast<Loss>(sum);
+}
+
+int count_solvers(const Sizes& sizes, const Context& context) {
+  return static_cast<int>(std::min<int64_t>(context.threads, sizes.rows));
 }
 
 }  // namespace
 
 int64_t forward_bytes(const Sizes& sizes, bool with_gradients, const Context& context) {
-  return count_workers(sizes, context) * Scratch(sizes, with_gradients, Arena(nullptr)).bytes();
+  return count_solvers(sizes, context) * Solver(sizes, with_gradients, Arena(nullptr)).bytes();
 }
 
 void forward(const Forward& call, const Context& context) {
-  (call.batch.sizes.dtype == DType::kFloat64 ? forward_as<double> : forward_as<float>)(call, context);
+  const Sizes& sizes = call.batch.sizes;
+  place_rows(call.batch, call.saved.rows);
+  const int count = count_solvers(sizes, context);
+  std::vector<Solver> solvers;
+  solvers.reserve(count);
+  int64_t bytes = 0;
+  for (int i = 0; i < count; ++i) {
+    bytes +=
+        solvers.emplace_back(sizes, call.with_gradients, Arena(static_cast<char*>(call.workspace) + bytes)).bytes();
+  }
+  prefer_huge_pages(call.workspace, bytes);
+  const int threads = useful_threads(context, sizes.frames * (sizes.pairs + sizes.rows * sizes.classes));
+  if (sizes.rows < threads) {
+    solve(call, 0, solvers.data(), count, threads);
+  } else {
+    parallel_for(sizes.rows, threads, [&](int64_t n, int worker) { solve(call, n, &solvers[worker], 1, 1); });
+  }
+  sizes.dtype == DType::kFloat64 ? reduce<double>(call) : reduce<float>(call);
 }
 
 }  // namespace tw::TW_ISA

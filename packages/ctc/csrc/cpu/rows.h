@@ -16,13 +16,17 @@ inline void place_rows(const ctc::Batch& batch, ctc::Row* rows) {
   }
 }
 
-// The vectors of pairs that some path visits at frame `t`.
+// A range of vectors of pairs.
 struct Band {
   int first, last;
 
-  Band(const ctc::Row& row, int t, unsigned lanes)
-      : first(std::max(row.labels - row.frames + t, 0) / lanes), last(std::min(row.labels, t) / lanes) {}
+  int size() const { return last + 1 - first; }
 };
+
+// Those that some path visits at frame `t`.
+inline Band band_at(const ctc::Row& row, int t, int lanes) {
+  return {std::max(row.labels - row.frames + t, 0) / lanes, std::min(row.labels, t) / lanes};
+}
 
 // Threads only pay for themselves beyond some tens of microseconds of work.
 inline int useful_threads(const Context& context, int64_t elements) { return elements < 16384 ? 1 : context.threads; }

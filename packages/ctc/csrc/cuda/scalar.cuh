@@ -35,6 +35,11 @@ TW_INLINE T exact_fma(T a, T b, T c) {
   return fma(a, b, c);
 }
 
+template <typename T>
+TW_INLINE T where(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
 // These two return `b` if either is NaN.
 template <typename T>
 TW_INLINE T larger(T a, T b) {

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "cpu/result.h"
+#include "common/cpu/lanes.h"
+#include "common/cpu/pages.h"
 #include "problem.h"
 
 namespace tw::TW_ISA {

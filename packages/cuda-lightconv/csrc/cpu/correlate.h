@@ -18,7 +18,7 @@ TW_INLINE void slide(V (&sums)[Sums], const V* window, const V* factors) {
 #pragma GCC unroll 16
   for (int i = 0; i < Sums + Count - 1; ++i) {
     V value = window[i];
-    asm("" : "+x"(value));  // Or the compiler folds a load into every FMA.
+    keep_in_register(value);
 #pragma GCC unroll 4
     for (int m = 0; m < Count; ++m) {
       if (i - m >= 0 && i - m < Sums) sums[i - m] = fma(held[m], value, sums[i - m]);

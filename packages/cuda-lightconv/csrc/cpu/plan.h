@@ -26,7 +26,7 @@ struct Plan {
     span = even_share(
         p.frames, p.frames_inner ? std::max<int64_t>(512, 4 * p.taps) : std::max<int64_t>(16, 2 * (p.taps + 1)), kSums);
     const int64_t depth = std::min(span, p.frames) + std::min(p.taps, p.frames);
-    const int64_t multiple = p.frames_inner ? 8 : 16;
+    const int64_t multiple = p.frames_inner ? std::max(8, kLanes<float>) : 16;
     strip = std::clamp<int64_t>(2048 / depth / multiple * multiple, multiple, 128);
     width = even_share(p.channels, p.frames_inner ? strip : 1024, multiple);
     blocks = ceil_div(p.channels, width);

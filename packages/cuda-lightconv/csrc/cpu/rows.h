@@ -32,21 +32,6 @@ struct RowPlan {
   }
 };
 
-// Loads a vector, with zeros in the lanes outside [low, high), which it does not read.
-template <typename S>
-TW_INLINE Vec<S> load_lanes(const S* source, int low, int high) {
-#ifdef __AVX2__
-  constexpr int kWords = sizeof(S) / 4;
-  const Vec<int> lanes = Vec<int>{0, 1, 2, 3, 4, 5, 6, 7} / kWords;
-  const auto mask = bit_cast<__m256i>((lanes >= low) & (lanes < high));
-  return bit_cast<Vec<S>>(_mm256_maskload_ps(reinterpret_cast<const float*>(source), mask));
-#else
-  Vec<S> vector{};
-  for (int i = std::max(low, 0); i < std::min(high, kLanes<S>); ++i) vector[i] = source[i];
-  return vector;
-#endif
-}
-
 // One item's work.
 template <typename S, int Taps>
 class RowKernel {
@@ -112,13 +97,13 @@ class RowKernel {
     const V bias = broadcast(piece.bias);
     V taps[Taps], sums[Taps] = {};
     std::copy_n(taps_, Taps, taps);
-    const auto convolve = [&](int64_t t, auto fetch) __attribute__((always_inline)) {
+    const auto convolve = [&](int64_t t, auto fetch) TW_INLINE_LAMBDA {
       const V factor = Adds ? fetch(piece.companion + t, 0) : V{};
       V result = bias;
 #pragma GCC unroll 8
       for (int k = 0; k < Taps; ++k) {
         V value = fetch(piece.window + t + k, k - padding_);
-        asm("" : "+x"(value));  // Or the compiler loads it for each use.
+        keep_in_register(value);
         if (Filters) result = fma(taps[k], value, result);
         if (Adds) sums[k] = fma(factor, value, sums[k]);
       }

@@ -6,41 +6,10 @@
 
 #include <algorithm>
 
-#include "common/cpu/simd.h"
+#include "common/cpu/lanes.h"
 #include "problem.h"
 
 namespace tw::TW_ISA {
-
-template <typename S>
-TW_INLINE void transpose(Vec<S> (&v)[kLanes<S>]) {
-  constexpr int lanes = kLanes<S>;
-#ifdef __AVX2__
-  if constexpr (lanes == 8) {
-    __m256 pairs[8], quads[8];
-    for (int i = 0; i < 8; i += 2) {
-      pairs[i] = _mm256_shuffle_ps(v[i], v[i + 1], 0x44);
-      pairs[i + 1] = _mm256_shuffle_ps(v[i], v[i + 1], 0xee);
-    }
-    for (int i = 0; i < 8; i += 2) {
-      const int from = i / 4 * 4 + i / 2 % 2;
-      quads[i] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0x88);
-      quads[i + 1] = _mm256_shuffle_ps(pairs[from], pairs[from + 2], 0xdd);
-    }
-    for (int i = 0; i < 4; ++i) {
-      v[i] = _mm256_insertf128_ps(quads[i], _mm256_castps256_ps128(quads[i + 4]), 1);
-      v[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
-    }
-    return;
-  }
-#endif
-  Vec<S> old[lanes];
-  for (int i = 0; i < lanes; ++i) old[i] = v[i];
-  for (int i = 0; i < lanes; ++i) {
-    Vec<S> row{};
-    for (int j = 0; j < lanes; ++j) row[j] = old[j][i];
-    v[i] = row;
-  }
-}
 
 // Some channels and frames of one batch row.
 template <typename T>
@@ -105,17 +74,12 @@ void transfer(const Patch<T> patch, Vec<S>* tile, const int64_t pitch, Prefetche
         T* corner = data + column * lanes * channel_stride + t;
         Vec<S>* vectors = tile + column * pitch + t;
         prefetcher.advance();
-        Vec<S> square[lanes];
-#pragma GCC unroll 8
-        for (int i = 0; i < lanes; ++i) square[i] = Out ? vectors[i] : load(corner + i * channel_stride);
-        transpose<S>(square);
-#pragma GCC unroll 8
-        for (int i = 0; i < lanes; ++i) {
-          if constexpr (Out) {
-            store(corner + i * channel_stride, square[i]);
-          } else {
-            vectors[i] = square[i];
-          }
+        if constexpr (Out) {
+          transposed<S>([&](int i) { return vectors[i]; },
+                        [&](int i, Vec<S> row) { store(corner + i * channel_stride, row); });
+        } else {
+          transposed<S>([&](int i) { return load(corner + i * channel_stride); },
+                        [&](int i, Vec<S> row) { vectors[i] = row; });
         }
       }
     }

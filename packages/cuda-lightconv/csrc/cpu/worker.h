@@ -86,11 +86,9 @@ class alignas(64) Worker {
       int64_t head = first / per_head;
       for (int64_t k = 0; k < p_.taps; ++k) taps[k] = broadcast(read<T>(p_.weight, p_.tap_index(head, k)));
       while (++head * per_head < std::min(first + kWidth, end)) {
-        V lanes{};
-        for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = lane;
-        const auto later = lanes >= static_cast<S>(head * per_head - first);
+        const auto later = lane_indices<S>() >= static_cast<S>(head * per_head - first);
         for (int64_t k = 0; k < p_.taps; ++k)
-          taps[k] = later ? broadcast(read<T>(p_.weight, p_.tap_index(head, k))) : taps[k];
+          taps[k] = where(later, broadcast(read<T>(p_.weight, p_.tap_index(head, k))), taps[k]);
       }
     }
     std::fill_n(bias_, plan_.width / kWidth, V{});
@@ -207,7 +205,7 @@ class alignas(64) Worker {
     for (int64_t c = 0, left = per_head - channel_ % per_head; c < channels_;) {
       const V* sums = sums_ + (c / kWidth >> sharing_) * tap_pitch_;
       const int64_t step = c % kWidth == 0 && left >= per_slot ? per_slot : 1;
-      for (int64_t k = 0; k < p_.taps; ++k) partials[k] += step == 1 ? sums[k][c % kWidth] : sum_lanes(sums[k]);
+      for (int64_t k = 0; k < p_.taps; ++k) partials[k] += step == 1 ? at(sums[k], c % kWidth) : sum_lanes(sums[k]);
       c += step;
       if ((left -= step) == 0) partials += p_.taps, left = per_head;
     }

@@ -1,66 +1,79 @@
-// Vectors for the CPU kernels, with loads and stores that convert from and to the narrow types.
+// xsimd's vectors, and what works on each lane alone.
 //
-// A kernel file is compiled once per instruction set, with TW_ISA set to `avx2` or `portable`. Everything it defines
-// belongs in `namespace tw::TW_ISA`, so that the linker never merges the two copies.
+// A kernel file is compiled once per instruction set, with TW_ISA set to its name. Everything that it defines belongs
+// in `namespace tw::TW_ISA`, so that the linker never merges two copies. Only extensions.h knows which set that is.
 #pragma once
 
-#include <cstring>
+#include <cstdint>
+#include <type_traits>
 
-#include "common/dtype.h"
-
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
-#define TW_INLINE inline __attribute__((always_inline))
+#include "common/cpu/extensions.h"
 
 namespace tw::TW_ISA {
 
-#ifdef __AVX2__
-inline constexpr int kVectorBytes = 32;
-#else
-inline constexpr int kVectorBytes = 16;
-#endif
+template <typename V>
+using Lane = typename V::value_type;
 
-template <typename T>
-inline constexpr int kLanes = kVectorBytes / sizeof(T);
-
-template <typename T, int Bytes>
-struct VectorOf {
-  typedef T type __attribute__((vector_size(Bytes)));
-};
-
-// A GCC vector: arithmetic, comparisons, `?:` and `[]` work on it.
-template <typename T>
-using Vec = typename VectorOf<T, kVectorBytes>::type;
-
-template <typename To, typename From>
-TW_INLINE To bit_cast(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  return __builtin_bit_cast(To, from);
-}
+using xsimd::fma;  // Fused where the instruction set can. The compiler fuses nothing by itself.
 
 template <typename T>
 TW_INLINE Vec<T> broadcast(T value) {
-  return value - Vec<T>{};
+  return Vec<T>(value);
 }
 
-// a * b + c, fused where the instruction set can. The compiler fuses nothing by itself.
-TW_INLINE Vec<float> fma(Vec<float> a, Vec<float> b, Vec<float> c) {
-#ifdef __AVX2__
-  return _mm256_fmadd_ps(a, b, c);
-#else
-  return a * b + c;
-#endif
+template <typename T>
+TW_INLINE T at(Vec<T> vector, int lane) {
+  return vector.get(lane);
 }
 
-TW_INLINE Vec<double> fma(Vec<double> a, Vec<double> b, Vec<double> c) {
-#ifdef __AVX2__
-  return _mm256_fmadd_pd(a, b, c);
-#else
-  return a * b + c;
-#endif
+// `a` where `condition` holds, else `b`. The condition may come from any type of the same size.
+template <typename U, typename T>
+TW_INLINE Vec<T> where(xsimd::batch_bool<U> condition, Vec<T> a, Vec<T> b) {
+  return xsimd::select(xsimd::batch_bool_cast<T>(condition), a, b);
 }
+
+// `a` where the sign bit of `sign` is set, else `b`.
+template <typename T>
+TW_INLINE Vec<T> if_negative(Vec<T> sign, Vec<T> a, Vec<T> b) {
+  return where(bit_cast<Vec<xsimd::as_integer_t<T>>>(sign) < 0, a, b);
+}
+
+// These two return `b` if either is NaN.
+template <typename T>
+TW_INLINE Vec<T> larger(Vec<T> a, Vec<T> b) {
+  return kMaxKeepsFirst || std::is_integral_v<T> ? xsimd::max(b, a) : where(a > b, a, b);
+}
+template <typename T>
+TW_INLINE Vec<T> smaller(Vec<T> a, Vec<T> b) {
+  return kMaxKeepsFirst || std::is_integral_v<T> ? xsimd::min(b, a) : where(a < b, a, b);
+}
+
+template <typename T>
+TW_INLINE Vec<T> magnitude(Vec<T> a) {
+  return xsimd::abs(a);
+}
+
+TW_INLINE Vec<float> quotient(Vec<float> a, Vec<float> b) { return a / b; }
+
+// a * b + c, without rounding the product to the lanes' precision.
+template <typename T>
+TW_INLINE Vec<T> exact_fma(Vec<T> a, Vec<T> b, Vec<T> c) {
+  if constexpr (kFusesMultiplyAdd) {
+    return fma(a, b, c);
+  } else {
+    using Longer = std::conditional_t<std::is_same_v<T, float>, double, long double>;
+    T lanes[kLanes<T>];
+    for (int i = 0; i < kLanes<T>; ++i) lanes[i] = static_cast<T>(Longer{at(a, i)} * at(b, i) + at(c, i));
+    return Vec<T>::load_unaligned(lanes);
+  }
+}
+
+// The bfloat16 nearest to a float or to each of a vector's, ties to even, in the low bits. NaN needs care.
+template <typename Bits>
+TW_INLINE Bits round_to_bfloat16(Bits bits) {
+  return (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+}
+inline constexpr uint32_t kBFloat16NaN = 0x7fc0;
 
 TW_INLINE float widen(float value) { return value; }
 TW_INLINE double widen(double value) { return value; }
@@ -73,61 +86,34 @@ TW_INLINE T narrow(Accumulator<T> value) {
   if constexpr (std::is_same_v<T, Half>) {
     return bit_cast<Half>(static_cast<_Float16>(value));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    const uint32_t bits = bit_cast<uint32_t>(value);
-    return {static_cast<uint16_t>(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+    return {static_cast<uint16_t>(value != value ? kBFloat16NaN : round_to_bfloat16(bit_cast<uint32_t>(value)))};
   } else {
     return value;
   }
 }
 
-// Loads one vector of T itself, or of float where T is narrow. No alignment is needed.
-template <typename T>
-TW_INLINE auto load(const T* source) {
-  if constexpr (std::is_class_v<T>) {
-#ifdef __AVX2__
-    const __m128i raw = _mm_loadu_si128(reinterpret_cast<const __m128i*>(source));
-    if constexpr (std::is_same_v<T, Half>) return Vec<float>(_mm256_cvtph_ps(raw));
-    return bit_cast<Vec<float>>(_mm256_slli_epi32(_mm256_cvtepu16_epi32(raw), 16));
-#else
-    return Vec<float>{widen(source[0]), widen(source[1]), widen(source[2]), widen(source[3])};
-#endif
-  } else {
-    Vec<T> vector;
-    std::memcpy(&vector, source, sizeof vector);
-    return vector;
-  }
+// One vector, of float where the type is narrow. No alignment is needed.
+TW_INLINE Vec<float> load(const float* source) { return Vec<float>::load_unaligned(source); }
+TW_INLINE Vec<double> load(const double* source) { return Vec<double>::load_unaligned(source); }
+TW_INLINE Vec<float> load(const Half* source) { return load_halves(source); }
+TW_INLINE Vec<float> load(const BFloat16* source) { return bit_cast<Vec<float>>(load_words(source) << 16); }
+
+TW_INLINE void store(float* target, Vec<float> vector) { vector.store_unaligned(target); }
+TW_INLINE void store(double* target, Vec<double> vector) { vector.store_unaligned(target); }
+TW_INLINE void store(Half* target, Vec<float> vector) { store_halves(target, vector); }
+TW_INLINE void store(BFloat16* target, Vec<float> vector) {
+  const Vec<uint32_t> rounded = round_to_bfloat16(bit_cast<Vec<uint32_t>>(vector));
+  store_words(target, where(vector == vector, rounded, broadcast(kBFloat16NaN)));
 }
 
-// The inverse of load.
+// `store` to an aligned address, without first reading its cache line. The thread must then call `finish_streams`.
 template <typename T>
-TW_INLINE void store(T* target, decltype(load(target)) vector) {
-  if constexpr (std::is_class_v<T>) {
-#ifdef __AVX2__
-    __m128i raw;
-    if constexpr (std::is_same_v<T, Half>) {
-      raw = _mm256_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT);
-    } else {
-      const auto bits = bit_cast<Vec<uint32_t>>(vector);
-      const auto rounded = bit_cast<__m256i>(vector != vector ? 0x7fc0u : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-      raw = _mm_packus_epi32(_mm256_castsi256_si128(rounded), _mm256_extracti128_si256(rounded, 1));
-    }
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(target), raw);
-#else
-    for (int lane = 0; lane < kLanes<float>; ++lane) target[lane] = narrow<T>(vector[lane]);
-#endif
+TW_INLINE void stream(T* target, Vec<Accumulator<T>> vector) {
+  if constexpr (std::is_floating_point_v<T>) {
+    vector.store(target, xsimd::stream_mode{});
   } else {
-    std::memcpy(target, &vector, sizeof vector);
+    store(target, vector);
   }
-}
-
-// The sum of the lanes, in a fixed order.
-template <typename V>
-TW_INLINE auto sum_lanes(V vector) {
-  constexpr int lanes = sizeof vector / sizeof vector[0];
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    for (int lane = 0; lane < half; ++lane) vector[lane] += vector[lane + half];
-  }
-  return vector[0];
 }
 
 }  // namespace tw::TW_ISA
