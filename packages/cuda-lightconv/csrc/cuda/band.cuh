@@ -10,18 +10,6 @@
 
 namespace tw::cuda::toeplitz {
 
-// Rounds two floats into one word.
-template <typename T>
-__device__ __forceinline__ uint32_t pack(float low, float high) {
-  if constexpr (std::is_same_v<T, Half>) {
-    const __half2_raw raw = __floats2half2_rn(low, high);
-    return raw.x | uint32_t{raw.y} << 16;
-  } else {
-    const __nv_bfloat162_raw raw = __floats2bfloat162_rn(low, high);
-    return raw.x | uint32_t{raw.y} << 16;
-  }
-}
-
 // A warp's part of a tile in shared memory. Its lines are channels if `FramesInner`, and otherwise frames.
 template <typename T, bool FramesInner>
 struct Strip {

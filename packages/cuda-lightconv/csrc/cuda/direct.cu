@@ -41,11 +41,15 @@ __global__ void __launch_bounds__(kThreads) filter_kernel(const Problem p) {
         for (int i = 0; i < Count; ++i) sums[i] = fma(taps[j], widen(values[j].values[i]), sums[i]);
       }
     }
-  }
-  Pack<T, Count> result;
 #pragma unroll
-  for (int i = 0; i < Count; ++i) result.values[i] = narrow<T>(sums[i]);
-  result.store(p.target.at<T>(b, c, t));
+    for (int i = 0; i < Count; ++i) {
+      if (p.activation == Activation::kSilu) sums[i] = silu(sums[i]);
+      if (p.activation == Activation::kSiluGradient) {
+        sums[i] = widen(*p.companion.at<T>(b, c + i, t)) * silu_slope(sums[i]);
+      }
+    }
+  }
+  narrow_pack<T, Count>(sums).store(p.target.at<T>(b, c, t));
 }
 
 // A block sums its group's share of the products for one tap of one head.

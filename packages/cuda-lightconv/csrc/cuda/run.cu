@@ -13,7 +13,7 @@ struct Route {
 };
 
 Route choose(const Problem& p, bool gradient, const Context& context) {
-  if (p.frames > kFewFrames) {
+  if (p.frames > kFewFrames && Schedule::serves(p)) {
     const DeviceInfo device = device_info(context.device);
     if (const auto partials = toeplitz::plan(p, gradient, device)) return {toeplitz::run, *partials};
     if (const auto partials = sliding::plan(p, gradient, device)) return {sliding::run, *partials};

@@ -36,10 +36,7 @@ __global__ void __launch_bounds__(kThreads) step_kernel(const Step s) {
       if (T* kept = s.kept<T>(t, k)) values[j].store(kept + index);
     }
   }
-  Values result;
-#pragma unroll
-  for (int i = 0; i < Count; ++i) result.values[i] = narrow<T>(sums[i]);
-  result.store(static_cast<T*>(s.y) + t * s.frame_size() + index);
+  narrow_pack<T, Count>(sums).store(static_cast<T*>(s.y) + t * s.frame_size() + index);
 }
 
 }  // namespace

@@ -22,11 +22,11 @@ struct Tile {
 
 // The tile of `width` channels from `channel`, and `count` frames from `first`, of which those before `end` are real.
 template <typename T>
-__device__ __forceinline__ Tile<T> make_tile(const Problem& p, const View& view, int64_t row, int64_t channel,
-                                             int width, int64_t first, int count, int64_t end, T* shared,
-                                             int channel_pitch, int frame_pitch) {
-  const int channels = static_cast<int>(min(p.channels - channel, int64_t{width}));
-  const int low = static_cast<int>(max(-first, int64_t{0})), high = static_cast<int>(min(end - first, int64_t{count}));
+__device__ __forceinline__ Tile<T> make_tile(const Problem& p, const View& view, int64_t row, int channel, int width,
+                                             int first, int count, int end, T* shared, int channel_pitch,
+                                             int frame_pitch) {
+  const int channels = min(static_cast<int>(p.channels) - channel, width);
+  const int low = max(-first, 0), high = min(end - first, count);
   return {shared, view.at<T>(row, channel, first), Axis{width, 0, channels, channel_pitch, view.channel},
           Axis{count, low, high, frame_pitch, view.frame}};
 }
@@ -82,25 +82,15 @@ __device__ __forceinline__ void load_elements(const Tile<T>& tile) {
   }
 }
 
-// Stores the real part of a tile, whose `low`s are 0.
+// Stores the real part of a tile whose lines are channels, and whose `low`s are 0.
 template <int Threads, typename T>
-__device__ __forceinline__ void store_elements(const Tile<T>& tile, bool frames_inner) {
-  const Walk<Threads> walk(frames_inner);
+__device__ __forceinline__ void store_elements(const Tile<T>& tile) {
+  const Walk<Threads> walk(false);
 #pragma unroll 1
   for (int c = walk.channel; c < tile.channels.high; c += walk.channel_step) {
-    T* target = tile.global + c * tile.channels.stride + walk.frame * tile.frames.stride;
-    const T* source = tile.shared + c * tile.channels.pitch + walk.frame * tile.frames.pitch;
-#pragma unroll 1
-    for (int t = walk.frame; t < tile.frames.high;) {
-      T values[4] = {};
-#pragma unroll
-      for (int n = 0; n < 4; ++n, source += walk.frame_step * tile.frames.pitch) {
-        if (t + n * walk.frame_step < tile.frames.high) values[n] = *source;
-      }
-#pragma unroll
-      for (int n = 0; n < 4; ++n, t += walk.frame_step, target += walk.frame_step * tile.frames.stride) {
-        if (t < tile.frames.high) *target = values[n];
-      }
+#pragma unroll 2
+    for (int t = walk.frame; t < tile.frames.high; t += walk.frame_step) {
+      tile.global[c + t * tile.frames.stride] = tile.shared[c + t * tile.frames.pitch];
     }
   }
 }
