@@ -6,7 +6,7 @@ import functools
 import importlib.util
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import pytest
@@ -33,8 +33,10 @@ class EmulatedModule:
             self._library.emulator_allow(ctypes.c_void_p(address), ctypes.c_size_t(span * tensor.element_size()))
         return address
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Any:
         function = getattr(self._module, name)
+        if not callable(function):
+            return function
 
         def call(*args: Any) -> Any:
             try:
@@ -48,7 +50,8 @@ class EmulatedModule:
 @functools.cache
 def load_emulated(folder: Path) -> EmulatedModule:
     """Load the module that Bazel built into `folder`/emulated, or skip the test."""
-    spec = importlib.util.spec_from_file_location("_emulated", folder / "emulated" / "_emulated.so")
+    name = f"{folder.parent.name}._emulated"  # pybind11 would hand out an earlier module of the same name.
+    spec = importlib.util.spec_from_file_location(name, folder / "emulated" / "_emulated.so")
     if spec is None or spec.loader is None or not Path(str(spec.origin)).exists():
         pytest.skip("the emulated module is built by Bazel")
     module = importlib.util.module_from_spec(spec)
@@ -63,7 +66,7 @@ def cpu_backends(kernels: Any) -> list[str]:
 
 @contextlib.contextmanager
 def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.device]:
-    """Make `kernels`, a `core._native.Kernels`, use `backend`, and yield the device to put tensors on.
+    """Make `kernels`, a `core._native.kernels.Kernels`, use `backend`, and yield the device to put tensors on.
 
     That is one of `cpu_backends`, "pytorch", "emulated" or "cuda". On the CPU, `torch.empty` then returns NaNs, so that
     an element that no kernel wrote shows.
@@ -76,8 +79,6 @@ def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.devi
         yield torch.device("cuda", torch.cuda.current_device())
         return
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernels, "_choices", {_CPU: ("cuda" if backend == "emulated" else backend, "")})
-        patch.setattr(kernels, "_warned", {""})
         if backend == "emulated":
             module = load_emulated(folder)
             module.configure()
@@ -86,6 +87,33 @@ def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.devi
         # The public switch would import the compiler, which takes seconds.
         torch._C._set_deterministic_algorithms(True)
         try:
-            yield _CPU
+            with kernels.using(_CPU, "cuda" if backend == "emulated" else backend):
+                yield _CPU
         finally:
             torch._C._set_deterministic_algorithms(False)
+
+
+@contextlib.contextmanager
+def unsettled(kernels: Any, **attributes: Any) -> Iterator[None]:
+    """Make `kernels` choose its backends anew, with these attributes."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"_choices": {}, "targets": {}, "_warned": set(), **attributes}.items():
+            patch.setattr(kernels, name, value)
+        yield
+
+
+def requested_bytes(kernels: Any, device: torch.device, count: int, call: Callable[[], Any]) -> list[int]:
+    """Return the sizes of the first `count` buffers of bytes that `call` allocates, and stop it before its launch."""
+    sizes = []
+
+    def empty_strided(shape: tuple[int, ...], _: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+        if dtype == torch.uint8:
+            sizes.append(shape[0])
+        if len(sizes) == count:
+            raise InterruptedError
+        return torch.empty((), dtype=dtype, device=device).expand(shape)
+
+    allocator = SimpleNamespace(empty_strided=empty_strided, empty_like=torch.empty_like)
+    with kernels.using(device, kernels.choose(device)[0], allocator), pytest.raises(InterruptedError):
+        call()
+    return sizes

@@ -1,115 +1,216 @@
+// The kernels of _operators.py. Each checks its tensors, allocates its results and launches.
 #include "common/binding.h"
 
+#include <optional>
+
+#include "common/binding/count.h"
 #include "problem.h"
 #include "scan.h"
 
 namespace tw::ctc {
 namespace {
 
-using SizesTuple = std::tuple<int64_t, int64_t, int64_t, int64_t, int64_t, int>;
-using ScoresTuple = std::tuple<Address, int64_t, int64_t, int64_t>;
-using IntegersTuple = std::tuple<Address, int64_t, bool, bool>;
-using BatchTuple = std::tuple<ScoresTuple, IntegersTuple, IntegersTuple, IntegersTuple, int64_t, int64_t, int>;
+constexpr int64_t kMaxSize = 1 << 29;  // The kernels count frames, classes and states with 32 bits. Offsets have 64.
+constexpr uintptr_t kSavedAlignment = 64;
 
-Sizes to_sizes(const SizesTuple& tuple) {
-  const auto [frames, rows, classes, longest, pairs, dtype] = tuple;
-  return {frames, rows, classes, longest, pairs, static_cast<DType>(dtype)};
+Scores to_scores(const Tensor& scores) {
+  return {scores.data, scores.strides[0], scores.strides[1], scores.strides[2]};
 }
 
-Scores to_scores(const ScoresTuple& tuple) {
-  const auto [data, frame_stride, row_stride, class_stride] = tuple;
-  return {pointer(data), frame_stride, row_stride, class_stride};
+Integers to_integers(const Tensor& tensor) {
+  return {tensor.data, tensor.strides[tensor.shape.rank - 1], tensor.element == Element::kInt64, tensor.on_host};
 }
 
-Integers to_integers(const IntegersTuple& tuple) {
-  const auto [data, stride, is_64, on_host] = tuple;
-  return {pointer(data), stride, is_64, on_host};
+// All but `longest` and `pairs`.
+Sizes sizes_of(const Tensor& scores) {
+  const Shape& shape = scores.expect_rank(3).expect_real().shape;
+  if (shape.is_empty()) scores.refuse("not be empty");
+  if (std::max({shape[0], shape[1], shape[2]}) > kMaxSize) {
+    throw std::runtime_error("each size of log_probs must be at most " + std::to_string(kMaxSize) +
+                             ", but its shape is " + shape.text());
+  }
+  return {shape[0], shape[1], shape[2], 0, 0, scores.dtype()};
 }
 
-Batch to_batch(const SizesTuple& sizes, const BatchTuple& tuple) {
-  const auto [scores, targets, input_lengths, target_lengths, row_stride, width, blank] = tuple;
-  return {to_sizes(sizes),
-          to_scores(scores),
-          to_integers(targets),
-          to_integers(input_lengths),
-          to_integers(target_lengths),
-          row_stride,
-          width,
-          blank};
+template <typename Number>
+Number count_pairs(bool concatenated, const Number& width, const Number& rows, const Number& longest) {
+  return concatenated ? width + rows : rows * (longest + 1);
 }
 
-Saved to_saved(const Sizes& sizes, Address address, int64_t bytes) {
-  Arena arena(pointer(address));
-  const Saved saved(sizes, true, arena);
-  if (arena.bytes() > bytes) throw std::invalid_argument("the saved buffer does not belong to this input");
-  return saved;
-}
+// Sizes as the shapes of the scores and the targets bound them, which may be symbolic.
+struct ShapeSizes {
+  Count frames, rows, classes, longest = 0, pairs = 0;
+  bool is_double;
 
-int64_t scan_batch(int64_t frames, int64_t rows, int64_t classes, const BatchTuple& tensors) {
-  return scan(to_batch({frames, rows, classes, 0, 0, 0}, tensors));
-}
+  ShapeSizes(py::handle scores, py::handle targets)
+      : frames(size(scores, 0)),
+        rows(size(scores, 1)),
+        classes(size(scores, 2)),
+        is_double(info(Element::kFloat64).dtype.is(py::object(scores.attr("dtype")))) {
+    const Count width = size(targets, -1);
+    longest = least(frames, width);
+    pairs = count_pairs(py::len(targets.attr("shape")) == 1, width, rows, longest);
+  }
 
-// Without gradients nothing outlives the call, so the workspace starts with the little that would be saved.
-int64_t forward_bytes(const SizesTuple& sizes, bool with_gradients, const ContextTuple& where) {
-  const Context context = to_context(where);
+  Count columns() const { return least(rows * classes, pairs); }
+  int64_t real_bytes() const { return is_double ? 8 : 4; }
+
+  // The size of the `torch.library` operator's second result.
+  py::object saved_bytes() const {
+    ArenaBound arena;
+    Saved(*this, true, arena);
+    return arena.bytes.value;
+  }
+
+  static Count size(py::handle tensor, int axis) { return Count(py::object(tensor.attr("shape")[py::int_(axis)])); }
+};
+
+int64_t saved_bytes(const Sizes& sizes, bool with_gradients) {
   Arena arena(nullptr);
-  if (!with_gradients) Saved(to_sizes(sizes), false, arena);
-  return arena.bytes() + TW_KERNEL(forward_bytes, context)(to_sizes(sizes), with_gradients, context);
+  Saved(sizes, with_gradients, arena);
+  return arena.bytes();
 }
 
-void forward(const SizesTuple& sizes, const BatchTuple& tensors, int reduction, bool zero_infinity, bool from_logits,
-             Address saved, int64_t saved_bytes, Address workspace, Address loss, const ContextTuple& where) {
-  const Context context = to_context(where);
-  const Batch batch = to_batch(sizes, tensors);
-  Arena arena(pointer(workspace));
-  const Saved kept = saved ? to_saved(batch.sizes, saved, saved_bytes) : Saved(batch.sizes, false, arena);
-  const Forward call{batch,
-                     static_cast<Reduction>(reduction),
-                     zero_infinity,
-                     from_logits,
-                     saved != 0,
-                     kept,
-                     arena.take<char>(0),
-                     pointer(loss)};
-  TW_KERNEL(forward, context)(call, context);
+// A call's scores, targets and lengths.
+struct Inputs {
+  Tensor scores, targets, input_lengths, target_lengths;
+  Batch batch;
+  bool is_valid;  // Whether the labels and lengths that are on the host are.
+
+  explicit Inputs(const Call& call)
+      : scores(call.tensor("log_probs")),
+        targets(call.indices("targets")),
+        input_lengths(call.indices("input_lengths")),
+        target_lengths(call.indices("target_lengths")) {
+    Sizes& sizes = batch.sizes = sizes_of(scores);
+    const bool concatenated = targets.shape.rank == 1;
+    if (!concatenated) targets.expect_rank(2).expect_shape({sizes.rows, targets.shape[1]});
+    const int64_t blank = call.integer("blank");
+    if (blank < 0 || blank >= sizes.classes) scores.refuse("have the blank, " + std::to_string(blank) + ", as a class");
+    batch.scores = to_scores(scores);
+    batch.input_lengths = to_integers(input_lengths.expect_shape({sizes.rows}));
+    batch.target_lengths = to_integers(target_lengths.expect_shape({sizes.rows}));
+    batch.target_width = targets.shape[targets.shape.rank - 1];
+    batch.blank = static_cast<int>(blank);
+    point_to_targets();
+
+    const std::optional<int64_t> longest = scan(batch);
+    is_valid = longest.has_value();
+    if (!is_valid) return;
+    sizes.longest = std::min(sizes.frames, *longest);
+    sizes.pairs = count_pairs(concatenated, batch.target_width, sizes.rows, sizes.longest);
+    if (targets.on_host && !scores.on_host) {
+      targets = call.upload(targets);
+      point_to_targets();
+    }
+  }
+
+  void point_to_targets() {
+    batch.targets = to_integers(targets);
+    batch.target_row_stride = targets.shape.rank == 1 ? -1 : targets.strides[0];
+  }
+};
+
+// Returns the loss, what the backward pass needs or None, and the count of pairs that this was laid out for.
+py::object loss_forward(const Call& call) {
+  Inputs inputs(call);
+  if (!inputs.is_valid) return py::none();
+  Sizes& sizes = inputs.batch.sizes;
+  const bool save = call.flag("save");
+  const int64_t reduction = call.integer("reduction");
+  if (reduction < 0 || reduction > 2) throw std::invalid_argument("reduction must be 0, 1 or 2");
+
+  Tensor saved;
+  if (save && call.traced) {  // loss_backward has only shapes to go by.
+    const ShapeSizes bounds(inputs.scores.object, inputs.targets.object);
+    sizes.pairs = to_integer(bounds.pairs.value);
+    saved = call.bytes(to_integer(bounds.saved_bytes()));
+    call_method(saved.object, TW_NAME("zero_"));
+  } else if (save) {
+    saved = call.bytes(saved_bytes(sizes, true));
+  }
+  // Without gradients nothing outlives the call, so the workspace starts with the little that would be saved.
+  const int64_t unsaved = save ? 0 : saved_bytes(sizes, false);
+  const Tensor workspace = call.bytes(unsaved + TW_KERNEL(forward_bytes, call.context)(sizes, save, call.context));
+  const Tensor loss = call.empty(reduction ? Shape{} : Shape{sizes.rows}, inputs.scores.accumulator());
+
+  Arena arena(save ? saved.data : workspace.data);
+  Forward forward{};
+  forward.batch = inputs.batch;
+  forward.reduction = static_cast<Reduction>(reduction);
+  forward.zero_infinity = call.flag("zero_infinity");
+  forward.from_logits = call.flag("from_logits");
+  forward.with_gradients = save;
+  forward.saved = Saved(sizes, save, arena);
+  forward.workspace = static_cast<char*>(workspace.data) + unsaved;
+  forward.loss = loss.data;
+  call.launch(TW_KERNEL(forward, call.context), forward);
+  return py::make_tuple(loss.object, saved.object, sizes.pairs);
 }
 
-void backward(const SizesTuple& sizes, const ScoresTuple& scores, const ScoresTuple& gradient, bool from_logits,
-              Address saved, int64_t saved_bytes, Address upstream, int64_t upstream_stride,
-              const ContextTuple& where) {
-  const Context context = to_context(where);
-  const Backward call{to_sizes(sizes),
-                      to_scores(scores),
-                      to_scores(gradient),
-                      from_logits,
-                      to_saved(to_sizes(sizes), saved, saved_bytes),
-                      pointer(upstream),
-                      upstream_stride};
-  TW_KERNEL(backward, context)(call, context);
+// Returns the gradient, laid out like the scores.
+py::object write_gradient(const Call& call, const Tensor& scores, const Tensor& given, int64_t pairs) {
+  Sizes sizes = sizes_of(scores);
+  sizes.pairs = pairs;
+  const Tensor upstream = call.tensor("upstream");
+  upstream.expect_element({scores.accumulator()}).expect_shape(upstream.shape.rank ? Shape{sizes.rows} : Shape{});
+  given.expect_element({Element::kByte}).expect_rank(1);
+  if (pairs < sizes.rows || given.shape[0] < saved_bytes(sizes, true)) given.refuse("come from the same log_probs");
+  const Tensor saved = call.contiguous(given, kSavedAlignment);  // `vmap` and saved-tensor hooks return views.
+  const Tensor gradient = call.empty_like(scores);
+
+  Arena arena(saved.data);
+  Backward backward{};
+  backward.sizes = sizes;
+  backward.scores = to_scores(scores);
+  backward.gradient = to_scores(gradient);
+  backward.from_logits = call.flag("from_logits");
+  backward.saved = Saved(sizes, true, arena);
+  backward.upstream = upstream.data;
+  backward.upstream_stride = upstream.shape.rank ? upstream.strides[0] : 0;
+  call.launch(TW_KERNEL(backward, call.context), backward);
+  return gradient.object;
 }
 
-int64_t align_bytes(const SizesTuple& sizes, const ContextTuple& where) {
-  const Context context = to_context(where);
-  return TW_KERNEL(align_bytes, context)(to_sizes(sizes), context);
+py::object loss_backward(const Call& call) {
+  const Tensor scores = call.tensor("log_probs"), saved = call.tensor("saved");
+  const ShapeSizes bounds(scores.expect_rank(3).object, call.argument("targets"));
+  saved.expect_shape({to_integer(bounds.saved_bytes())});
+  return write_gradient(call, scores, saved, to_integer(bounds.pairs.value));
 }
 
-void align(const SizesTuple& sizes, const BatchTuple& tensors, Address workspace, Address labels, Address scores,
-           const ContextTuple& where) {
-  const Context context = to_context(where);
-  const Alignment call{to_batch(sizes, tensors), pointer(workspace), pointer<int64_t>(labels), pointer(scores)};
-  TW_KERNEL(align, context)(call, context);
+py::object expand_gradient(const Call& call) {
+  return write_gradient(call, call.tensor("log_probs"), call.tensor("saved"), call.integer("pairs"));
+}
+
+py::object best_path(const Call& call) {
+  const Inputs inputs(call);
+  if (!inputs.is_valid) return py::none();
+  const Sizes& sizes = inputs.batch.sizes;
+  const Tensor workspace = call.bytes(TW_KERNEL(align_bytes, call.context)(sizes, call.context));
+  const Tensor labels = call.empty({sizes.rows, sizes.frames}, Element::kInt64);
+  const Tensor scores = call.empty({sizes.rows, sizes.frames}, inputs.scores.element);
+
+  Alignment alignment{};
+  alignment.batch = inputs.batch;
+  alignment.workspace = workspace.data;
+  alignment.labels = static_cast<int64_t*>(labels.data);
+  alignment.scores = scores.data;
+  call.launch(TW_KERNEL(align, call.context), alignment);
+  return py::make_tuple(labels.object, scores.object);
 }
 
 }  // namespace
 }  // namespace tw::ctc
 
 PYBIND11_MODULE(TW_MODULE, module) {
-  const pybind11::call_guard<pybind11::gil_scoped_release> without_gil;
-  tw::define_probes(module);
-  module.def("scan", &tw::ctc::scan_batch);
-  module.def("forward_bytes", &tw::ctc::forward_bytes);
-  module.def("forward", &tw::ctc::forward, without_gil);
-  module.def("backward", &tw::ctc::backward, without_gil);
-  module.def("align_bytes", &tw::ctc::align_bytes);
-  module.def("align", &tw::ctc::align, without_gil);
+  using namespace tw::ctc;
+  tw::define_module(module);
+  tw::define_kernel(module, "loss_forward", loss_forward);
+  tw::define_kernel(module, "loss_backward", loss_backward);
+  tw::define_kernel(module, "expand_gradient", expand_gradient);
+  tw::define_kernel(module, "best_path", best_path);
+  module.def("saved_bytes", [](pybind11::handle scores, pybind11::handle targets) {
+    return ShapeSizes(scores, targets).saved_bytes();
+  });
 }

@@ -98,7 +98,8 @@ struct Softmax {
   Real top, rest;
 };
 
-// All that the backward pass needs besides the input. saved_bytes in _kernels.py bounds its size.
+// All that the backward pass needs besides the input. binding.cpp also runs the constructor on symbolic sizes, so
+// it may only add and multiply them.
 struct Saved {
   Row* rows;
   int* classes;  // Of each column.
@@ -106,11 +107,13 @@ struct Saved {
   char* gradients;  // Of a row's loss, by frame and column.
 
   Saved() = default;
-  Saved(const Sizes& sizes, bool with_gradients, Arena& arena)
-      : rows(arena.take<Row>(sizes.rows)),
-        classes(arena.take<int>(sizes.columns())),
-        softmaxes(arena.take<char>(sizes.rows * sizes.frames * 2 * sizes.real_bytes())),
-        gradients(with_gradients ? arena.take<char>(sizes.columns() * sizes.frames * sizes.real_bytes()) : nullptr) {}
+  template <typename AnySizes, typename AnyArena>
+  Saved(const AnySizes& sizes, bool with_gradients, AnyArena& arena)
+      : rows(arena.template take<Row>(sizes.rows)),
+        classes(arena.template take<int>(sizes.columns())),
+        softmaxes(arena.template take<char>(sizes.rows * sizes.frames * 2 * sizes.real_bytes())),
+        gradients(with_gradients ? arena.template take<char>(sizes.columns() * sizes.frames * sizes.real_bytes())
+                                 : nullptr) {}
 
   template <typename Real>
   TW_HOST_DEVICE Softmax<Real>* softmax(const Sizes& sizes, int64_t n) const {

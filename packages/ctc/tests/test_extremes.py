@@ -118,11 +118,11 @@ def test_a_loss_from_logits_is_never_negative(anywhere, margin):
     assert 0 <= loss < 3e-15 and gradient.abs().max() < 3e-15
 
 
-def test_tiny_posteriors_keep_their_digits(anywhere):
+def test_tiny_posteriors_keep_their_digits(native):
     scores = (20 * torch.randn(8, 4)).double().requires_grad_()
     (expected,) = torch.autograd.grad(enumerated(scores, [1, 2, 1]), scores)
     assert ((expected < -1e-30) & (expected > -1e-15)).any()
-    _, gradient = ours(one_row(scores.detach(), [1, 2, 1]), anywhere)
+    _, gradient = ours(one_row(scores.detach(), [1, 2, 1]), native)
     assert_close(gradient[:, 0].double(), expected, rtol=2e-6, atol=1e-36)
 
 

@@ -8,9 +8,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tensorwrench.ctc import _kernels, _reference, backend, ctc_loss, forced_align
-from tensorwrench.ctc._arguments import as_batch
+from tensorwrench.core._native.kernels import Target
+from tensorwrench.ctc import _operators, _reference, backend, ctc_loss, forced_align
+from tensorwrench.ctc._arguments import Batch
 from tensorwrench.ctc._kernels import kernels
+from tools.cuda_emulator.backends import requested_bytes, unsettled
 
 from .helpers import Case, assert_near, ours, peer, random_case
 
@@ -22,19 +24,20 @@ def test_the_backend_of_a_device():
 
 def test_an_unknown_backend_is_an_error():
     with pytest.raises(ValueError, match="backend code 99 is not among"):
-        kernels.module.align_bytes((1, 1, 2, 1, 2, 0), (99, 1, 0, 0))
+        Target(torch.device("cpu"), kernels.module, 99).run("best_path", **Batch(*random_case(4, 2, 3, 1), 0)._asdict())
 
 
-def test_the_fallback_warns_once_and_agrees(monkeypatch):
+def test_the_fallback_warns_once_and_agrees():
     case = random_case(12, 2, 5, 4)
     expected = ours(case, "cpu", from_logits=True)
-    for name, value in {"module": None, "_import_problem": "it is missing", "_choices": {}, "_warned": set()}.items():
-        monkeypatch.setattr(kernels, name, value)
-    with warnings.catch_warnings(record=True) as caught:
+    with (
+        unsettled(kernels, module=None, _import_problem="it is missing"),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("always")
         results = [ours(case, "cpu", from_logits=True) for _ in range(2)]
+        assert backend("cpu") == "pytorch"
     assert [str(warning.message).endswith("because it is missing") for warning in caught] == [True]
-    assert backend("cpu") == "pytorch"
     assert_near(results[1], expected, 1e-6)
 
 
@@ -84,12 +87,13 @@ def test_offsets_beyond_32_bits(hardware):
     [((500, 32, 32, 150), 62), ((400, 32, 5000, 80), 768 / 2), ((2000, 8, 32, 600), 235), ((64, 256, 100, 20), 22)],
     ids=str,
 )
-def test_gpu_buffers_stay_below_torchs_peak(shape, limit_mb):
+def test_gpu_buffers_stay_below_torchs_peak(gpu_kernels, shape, limit_mb):
     """The workspace is freed before the gradient is allocated. The limits are torch 2.11's peaks, halved at C=5000."""
-    scores = torch.empty(shape[:3], device="meta")
-    sizes = _kernels.measure(scores, torch.empty(shape[1], shape[3], device="meta"))
-    workspace = kernels.module.forward_bytes(sizes, True, (kernels.codes["cuda"], 1, 0, 0))
-    assert _kernels.saved_bytes(sizes) + max(workspace, scores.nbytes) < limit_mb * 1e6
+    frames, rows, _, labels = shape
+    scores = torch.zeros((), device=gpu_kernels).expand(shape[:3]).requires_grad_()
+    indices = torch.ones(rows, labels, dtype=torch.int64), [frames] * rows, [labels] * rows
+    saved, workspace = requested_bytes(kernels, gpu_kernels, 2, lambda: ctc_loss(scores, *indices, from_logits=True))
+    assert saved + max(workspace, scores.nbytes) < limit_mb * 1e6
 
 
 @pytest.mark.parametrize("concatenated", [False, True])
@@ -103,9 +107,7 @@ def test_targets_and_each_length_may_be_on_either_side(on_gpu, gpu_kernels, plac
         case, gpu_kernels, function=lambda x, *_, **options: ctc_loss(x, *indices, **options), from_logits=True
     )
     assert_near(result, peer(case), 2e-6)
-    assert torch.equal(
-        forced_align(case.scores, *indices).labels.cpu(), _reference.align(as_batch(*case.to("cpu"), 0))[0]
-    )
+    assert torch.equal(forced_align(case.scores, *indices).labels.cpu(), _reference.align(Batch(*case.to("cpu"), 0))[0])
 
 
 @pytest.mark.parametrize("concatenated", [False, True])
@@ -115,7 +117,7 @@ def test_more_rows_than_one_launch_has_lengths_for(on_gpu, on_host, concatenated
     case = case.concatenated() if concatenated else case
     loss, gradient, scores = unchecked(case, on_gpu, lengths_on_host=on_host)
     assert_near((loss, gradient.transpose(0, 1)), peer(case), 2e-6)
-    assert torch.equal(scores, _reference.align(as_batch(*case, 0))[1])
+    assert torch.equal(scores, _reference.align(Batch(*case, 0))[1])
 
 
 def unchecked(case, on_gpu, lengths_on_host=False):
@@ -123,7 +125,8 @@ def unchecked(case, on_gpu, lengths_on_host=False):
     moved = Case(*map(on_gpu, case[:2]), *(case[2:] if lengths_on_host else map(on_gpu, case[2:])))
     loss = ctc_loss(moved.scores.requires_grad_(), *moved[1:], reduction="none", zero_infinity=True, from_logits=True)
     (gradient,) = torch.autograd.grad(loss, moved.scores, torch.ones_like(loss))
-    _, scores = _kernels.align(_kernels.prepare(as_batch(*moved, 0)), kernels.context(loss.device))
+    batch = Batch(*_operators._with_integer_targets(*moved, 0))
+    _, scores = kernels.target(loss.device).run("best_path", **batch._asdict())
     return loss.detach().cpu(), gradient.cpu().transpose(0, 1), scores.cpu()
 
 
@@ -153,7 +156,7 @@ def test_the_gpu_needs_no_lengths_to_size_its_buffers(on_gpu, concatenated):
     case = random_case(50, 4, 9, 60)._replace(target_lengths=torch.tensor([20, 60, 0, 33]))
     case = case.concatenated() if concatenated else case
     loss, gradient, _ = unchecked(case, on_gpu)
-    batch = as_batch(*case, 0)
+    batch = Batch(*case, 0)
     expected = _reference.loss(batch, 0, True, True), _reference.gradient(torch.ones(4), batch, 0, True)
     assert_near((loss, gradient.transpose(0, 1)), expected, 1e-6)
 
@@ -205,3 +208,11 @@ def test_a_cuda_graph_keeps_the_lengths_that_were_on_the_host(gpu):
     case.input_lengths.zero_()
     graph.replay()
     assert torch.equal(loss, expected)
+
+
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
+def test_a_cuda_graph_refuses_targets_on_the_cpu(gpu):
+    case = random_case(30, 4, 9, 8)
+    scores = case.scores.to(gpu)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(ValueError, match="while a CUDA graph is captured"):
+        ctc_loss(scores, *case[1:])

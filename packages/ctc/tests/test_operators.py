@@ -1,15 +1,18 @@
 """Compilers, exporters, function transforms and tensor subclasses."""
 
 import io
+from pathlib import Path
 
 import pytest
 import torch
+import torch.export.passes
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
+from tensorwrench.core._native import memory
 from tensorwrench.ctc import CTCLoss, _operators, ctc_loss, forced_align
 
 from .helpers import ours, random_case
@@ -28,7 +31,7 @@ def test_the_operator_gives_the_eager_bits(anywhere, concatenated):
     case = case.concatenated() if concatenated else case._replace(targets=case.targets.repeat(1, 4))
 
     def operator(*arguments, **_):
-        return _operators.loss_forward(*arguments, 0, 0, False, True, True)[0]
+        return _operators.loss_forward.overload(*arguments, 0, 0, False, True, True)[0]
 
     assert_close(ours(case, anywhere, function=operator), ours(case, anywhere, from_logits=True), rtol=0, atol=0)
 
@@ -36,21 +39,21 @@ def test_the_operator_gives_the_eager_bits(anywhere, concatenated):
 @pytest.mark.parametrize("reduction", [0, 1])
 def test_opcheck_forward(case, reduction):
     scores = case.scores.transpose(0, 1).contiguous().transpose(0, 1).requires_grad_()
-    torch.library.opcheck(_operators.loss_forward, (scores, *case[1:], 0, reduction, False, True, True))
+    torch.library.opcheck(_operators.loss_forward.overload, (scores, *case[1:], 0, reduction, False, True, True))
 
 
 def test_opcheck_backward(case):
-    loss, saved = _operators.loss_forward(*case, 0, 0, False, True, True)
-    torch.library.opcheck(_operators.loss_backward, (torch.ones_like(loss), saved, *case, 0, 0, True))
+    loss, saved = _operators.loss_forward.overload(*case, 0, 0, False, True, True)
+    torch.library.opcheck(_operators.loss_backward.overload, (torch.ones_like(loss), saved, *case, 0, 0, True))
 
 
 def test_opcheck_backward_of_an_eager_call(case):
-    loss, saved = _operators.loss_forward(*case, 0, 0, False, True, True)
-    torch.library.opcheck(_operators.expand_gradient, (torch.ones_like(loss), saved, case.scores, True, 15))
+    loss, saved = _operators.loss_forward.overload(*case, 0, 0, False, True, True)
+    torch.library.opcheck(_operators.expand_gradient.overload, (torch.ones_like(loss), saved, case.scores, True, 15))
 
 
 def test_opcheck_alignment(case):
-    torch.library.opcheck(_operators.best_path, (*case, 0))
+    torch.library.opcheck(_operators.best_path.overload, (*case, 0))
 
 
 @pytest.mark.parametrize("form", ["padded", "concatenated", "lists"])
@@ -140,7 +143,7 @@ def test_a_dispatch_mode_sees_both_operators(case, device):
 
     with Recorder():
         ours(case, device)
-    assert {_operators.loss_forward, _operators.loss_backward} <= set(seen)
+    assert {_operators.loss_forward.overload, _operators.loss_backward.overload} <= set(seen)
 
 
 def test_a_subclass_is_kept(case):
@@ -251,3 +254,38 @@ def test_a_default_device_does_not_move_the_lengths(case):
     with torch.device("meta"):
         loss, alignment = ctc_loss(*case[:2], *lengths), forced_align(*case[:2], *lengths)
     assert_close((loss, alignment), (ctc_loss(*case), forced_align(*case)))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="torch 2.13 wrote the fixture")
+def test_a_program_exported_with_version_0_1_still_trains(case, device):
+    program = torch.export.load(Path(__file__).parent / "fixtures/exported_0.1.pt2")
+    exported = torch.export.passes.move_to_device_pass(program, device).module()
+    result = ours(case, device, function=lambda *args, **_: exported(*args)[0])
+    assert_close(result, ours(case, device, from_logits=True))
+    assert torch.equal(exported(*case)[1], forced_align(*case).labels)
+
+
+def test_a_function_mode_sees_the_operator(case):
+    seen = []
+
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **(kwargs or {}))
+
+    with Recorder():
+        ctc_loss(*case)
+    assert _operators.loss_forward.overload in seen
+
+
+def test_a_default_device_keeps_the_direct_route(case):
+    with torch.device("cpu"):
+        loss = ctc_loss(case.scores.requires_grad_(), *case[1:])
+    assert loss.grad_fn.name() == ctc_loss(*case).grad_fn.name()
+
+
+def test_without_torchs_private_names_calls_take_the_operator(case, device, monkeypatch):
+    expected = ours(case, device)
+    monkeypatch.setattr(memory, "INCOMPLETE", True)
+    monkeypatch.setattr(_operators.loss_forward, "_attach", None)
+    assert_close(ours(case, device), expected, rtol=0, atol=0)

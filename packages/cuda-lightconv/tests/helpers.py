@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional as F
 
-from tensorwrench.lightconv import lightconv
+from tensorwrench.lightconv import backend, lightconv
 
 LAYOUTS = ["BCT", "BTC", "TBC"]
 HALVES = [torch.float16, torch.bfloat16]
@@ -81,12 +81,16 @@ def compare(x, weight, padding_l, layout="BCT", lengths=None, bias=None, dy=None
     # Tensor cores take float32 taps as two bfloat16 parts, which hold 16 bits.
     split = x.dtype == torch.bfloat16 and weight.dtype == torch.float32
     summing = 8 * torch.finfo(torch.promote_types(x.dtype, torch.float32)).eps
+    if (
+        backend(x.device) == "pytorch" and x.dtype == torch.bfloat16
+    ):  # conv1d also rounds the taps, and each channel's share of their gradient.
+        summing += torch.finfo(x.dtype).eps
     for name, got, want, size, like in zip(
         ["y", "dx", "dw", "db"], ours, exact, sizes, [x, x, weight, bias], strict=False
     ):
         assert (got.shape, got.dtype, got.device) == (like.shape, like.dtype, like.device), name
         info = torch.finfo(got.dtype)
-        slack = 2**-16 if split and name in ("y", "dx") else summing
+        slack = max(2**-16, summing) if split and name in ("y", "dx") else summing
         bound = info.eps / 2 * (want.abs() + info.smallest_normal * (size > 0)) + slack * size
         wrong = ~((got.cpu().double() - want).abs() <= bound)
         assert not wrong.any(), (

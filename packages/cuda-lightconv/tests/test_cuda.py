@@ -4,9 +4,9 @@ import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from tensorwrench.core._native import DTYPE_CODES
-from tensorwrench.lightconv import LightConv1d, lightconv
+from tensorwrench.lightconv import LightConv1d, _operators, lightconv
 from tensorwrench.lightconv._kernels import kernels
+from tools.cuda_emulator.backends import requested_bytes
 
 from .helpers import DTYPES, HALVES, LAYOUTS, check, compare, random_input, results
 
@@ -106,13 +106,16 @@ def test_taps_that_do_not_fit_in_shared_memory(cuda_kernels, dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
-@pytest.mark.parametrize("layout", range(3))
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("taps", [3, 63, 255])
 def test_workspace_is_under_five_percent_of_x(cuda_kernels, taps, layout, dtype):
     pretend(cuda_kernels, multiprocessors=132)
-    shape = [{"B": 64, "C": 1024, "T": 1024}[axis] for axis in LAYOUTS[layout]]
-    geometry = (shape, layout, DTYPE_CODES[dtype], 16, taps, taps // 2)
-    assert kernels.module.workspace_bytes(geometry, kernels.context(cuda_kernels)) < 0.05 * 2**26 * dtype.itemsize
+    shape = [{"B": 64, "C": 1024, "T": 1024}[axis] for axis in layout]
+    storage = torch.UntypedStorage(2**26 * dtype.itemsize, device=cuda_kernels)  # Its pages are never touched.
+    weight = torch.ones(16, taps, dtype=dtype, device=cuda_kernels)
+    x = weight.new_empty(0).set_(storage, 0, shape)
+    arguments = (x, x, weight, None, taps // 2, layout, False)
+    assert requested_bytes(kernels, cuda_kernels, 1, lambda: _operators.backward(*arguments))[0] < 0.05 * x.nbytes
 
 
 @needs_gpu

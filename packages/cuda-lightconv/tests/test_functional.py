@@ -6,6 +6,7 @@ import torch
 
 from tensorwrench.lightconv import backend, lightconv
 from tensorwrench.lightconv._kernels import kernels
+from tools.cuda_emulator.backends import unsettled
 
 from .helpers import HALVES, check, definition
 
@@ -84,11 +85,12 @@ def test_a_kernel_serves_each_device(device):
     assert backend(device) in (["cuda"] if device.type == "cuda" else ["avx512", "avx2", "neon", "portable"])
 
 
-def test_without_the_compiled_module_pytorch_serves_with_one_warning(monkeypatch):
-    for name, value in {"module": None, "_import_problem": "it is missing", "_choices": {}, "_warned": set()}.items():
-        monkeypatch.setattr(kernels, name, value)
-    with warnings.catch_warnings(record=True) as caught:
+def test_without_the_compiled_module_pytorch_serves_with_one_warning():
+    with (
+        unsettled(kernels, module=None, _import_problem="it is missing"),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("always")
         check("cpu", (2, 6, 5), 2, 3, lengths=[5, 2], bias=True)
-    assert backend("cpu") == "pytorch"
+        assert backend("cpu") == "pytorch"
     assert [str(warning.message).endswith("because it is missing") for warning in caught] == [True]

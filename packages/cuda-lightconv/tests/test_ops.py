@@ -1,16 +1,18 @@
 """Derivatives, and every route that torch takes to the operators."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tensorwrench.lightconv import LightConv1d, lightconv
-from tensorwrench.lightconv._ops import backward_op, forward_op
+from tensorwrench.lightconv import LightConv1d, _operators, lightconv
 
 from .helpers import LAYOUTS, definition, random_input, results
 
 LENGTHS = torch.tensor([5, 3])
+forward_op, backward_op = _operators.forward.overload, _operators.backward.overload
 
 
 def leaves(device, layout="BCT", dtype=torch.float64):
@@ -80,9 +82,9 @@ def test_opcheck_backward(device, input_gradient, weight_gradient):
 
 def test_the_operators_check_their_arguments():
     x, weight, _ = leaves("cpu")
-    with pytest.raises(ValueError, match="3 heads must divide"):
+    with pytest.raises(ValueError, match=r"heads that divide 4 channels, got torch.float64 of shape \(3, 2\)"):
         forward_op(x, weight.T, None, None, 1, "BCT")
-    with pytest.raises(ValueError, match=r"x must be like dy.*\(2, 4, 5\).*\(1, 4, 5\)"):
+    with pytest.raises(ValueError, match=r"x must have shape \(2, 4, 5\).*\(1, 4, 5\)"):
         backward_op(x, x[:1], weight, None, 1, "BCT", True)
 
 
@@ -172,3 +174,10 @@ def test_activation_checkpointing(device, reentrant):
     inputs = leaves(device)
     torch.utils.checkpoint.checkpoint(ours, *inputs, use_reentrant=reentrant).sum().backward()
     assert all(map(torch.equal, [t.grad for t in inputs], torch.autograd.grad(ours(*inputs).sum(), inputs)))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="torch 2.13 wrote the fixture")
+def test_a_program_exported_with_version_0_1_still_trains():
+    exported, inputs = torch.export.load(Path(__file__).parent / "fixtures/exported_0.1.pt2").module(), leaves("cpu")
+    got, wanted = exported(*inputs, LENGTHS), exact(*inputs)
+    torch.testing.assert_close(*[(y, *torch.autograd.grad(y.square().sum(), inputs)) for y in (got, wanted)])

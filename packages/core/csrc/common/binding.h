@@ -6,11 +6,10 @@
 
 #include <pybind11/pybind11.h>
 
-#include <cstdint>
 #include <stdexcept>
 #include <string>
-#include <tuple>
 
+#include "common/binding/call.h"
 #include "common/context.h"
 #include "common/cuda/probe.h"
 
@@ -32,22 +31,23 @@
 
 namespace tw {
 
-using Address = std::uintptr_t;  // From Tensor.data_ptr(); 0 stands for no tensor.
-using ContextTuple = std::tuple<int, int, int, Address>;
+// _INTERFACE in core/_native/kernels.py.
+inline constexpr int kInterface = 2;
 
-template <typename T = void>
-T* pointer(Address address) {
-  return reinterpret_cast<T*>(address);
+// Defines the kernel of the Python Operator `name`. It returns the operator's results, or None to leave the call to the
+// fallback.
+inline void define_kernel(py::module_& module, const char* name, py::object (*kernel)(const Call&)) {
+  module.def(name, [kernel](py::handle target, const py::tuple& names, const py::tuple& values, bool traced) {
+    return kernel(Call(target, names, values, traced));
+  });
 }
 
-inline Context to_context(const ContextTuple& tuple) {
-  const auto [backend, threads, device, stream] = tuple;
-  return {static_cast<Backend>(backend), threads, device, pointer(stream)};
-}
-
-// Defines the functions that core/_native.py picks a backend with. `backends` maps names to codes: the instruction sets
-// that this CPU has, best first, and then "cuda" if the module holds CUDA kernels.
-inline void define_probes(pybind11::module_& module) {
+// Defines what core/_native/kernels.py picks a backend with. `backends` maps names to codes: the instruction sets that
+// this CPU has, best first, and then "cuda" if the module holds CUDA kernels.
+inline void define_module(py::module_& module) {
+  torch_module = py::module_::import("torch").release();
+  for (ElementInfo& element : elements) element.dtype = py::object(torch_module.attr(element.name)).release();
+  module.attr("interface") = kInterface;
   module.def("backends", [] {
     pybind11::dict codes;
 #define TW_LIST(name, code, supported, ...) \

@@ -1,4 +1,4 @@
-// Where a call runs. Python builds one per call, in core/_native.py.
+// Where a call runs. tw::Call makes one for each call.
 #pragma once
 
 // X(name, code, whether this CPU has it, ...) for each instruction set, best first. The build defines this for the

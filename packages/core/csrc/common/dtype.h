@@ -14,7 +14,6 @@
 
 namespace tw {
 
-// The values of DTYPE_CODES in core/_native.py.
 enum class DType : int { kFloat32 = 0, kFloat64 = 1, kFloat16 = 2, kBFloat16 = 3 };
 
 // Storage only. cpu/simd.h and cuda/convert.cuh convert them.

@@ -6,10 +6,9 @@ import pickle
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import torch
+from .core._native.selftest import command as selftest
+from .core._native.selftest.command import usable_device
 
 
 def _path(text: str) -> Path:
@@ -22,17 +21,6 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-def _device(name: str) -> "torch.device":
-    import torch
-
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(f"--device {name} cannot be used here: {str(error).splitlines()[0]}") from None
-    return device
-
-
 def _demo(args: argparse.Namespace) -> int:
     if (args.train is None) != (args.test is None):
         raise ValueError("--train and --test go together; give both, or neither for synthetic audio")
@@ -41,8 +29,8 @@ def _demo(args: argparse.Namespace) -> int:
     from ._demo import main as demo
 
     if args.transcribe:
-        return demo.transcribe(args.transcribe, args.out, _device(args.device))
-    demo.run(args.train and (args.train, args.test), args.out, args.epochs, _device(args.device))
+        return demo.transcribe(args.transcribe, args.out, usable_device(args.device))
+    demo.run(args.train and (args.train, args.test), args.out, args.epochs, usable_device(args.device))
     return 0
 
 
@@ -75,6 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     demo.set_defaults(run=_demo)
 
     commands.add_parser("info", help="show versions, and which kernels run").set_defaults(run=_info)
+
+    selftest.add_command(commands, [f"{__package__}.ctc", f"{__package__}.lightconv"])
 
     inspect = commands.add_parser("inspect", help="list a dataset's or checkpoint's entries, without loading values")
     inspect.add_argument("file", type=_path, metavar="FILE")

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 
 from ..core._checks import as_int
+from ..core._native.memory import check_storage
+from ..core._torch_private import is_watched
 
 Lengths = Tensor | Sequence[int] | Sequence[Tensor] | np.ndarray | int
 
@@ -39,7 +41,10 @@ class Batch(NamedTuple):
         return Batch(log_probs, targets.to(device), input_lengths.to(device), target_lengths.to(device), blank)
 
 
-def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths, blank: int) -> Batch:
+def as_batch(
+    log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths, blank: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor, int]:
+    """Return the fields of a `Batch`. This runs at every call, and a bare tuple is made sooner."""
     log_probs, blank = as_scores(log_probs, blank)
     if log_probs.numel() == 0:
         raise RuntimeError(f"log_probs tensor must not be empty, but its shape (T, N, C) is {tuple(log_probs.shape)}")
@@ -58,6 +63,7 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
     if targets.dtype not in INDEX_DTYPES:
         if targets.is_complex():
             raise RuntimeError(f"targets must hold class indices, not {targets.dtype}")
+        check_storage("targets", targets)
         targets = targets.detach() if targets.is_floating_point() else targets.long()
     input_lengths = as_lengths(input_lengths, "input_lengths", rows)
     target_lengths = as_lengths(target_lengths, "target_lengths", rows)
@@ -66,7 +72,7 @@ def as_batch(log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_
             f"log_probs on {log_probs.device} needs targets, input_lengths and target_lengths with values, but they "
             f"are on {targets.device}, {input_lengths.device} and {target_lengths.device}"
         )
-    return Batch(log_probs, targets, input_lengths, target_lengths, blank)
+    return log_probs, targets, input_lengths, target_lengths, blank
 
 
 def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
@@ -94,6 +100,9 @@ def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
 def as_lengths(lengths: Lengths, name: str, rows: int) -> Tensor:
     """Return `lengths` as an int32 or int64 tensor of shape (rows,)."""
     tensor = lengths if isinstance(lengths, Tensor) else _to_tensor(lengths, name)
+    if tensor.dtype in INDEX_DTYPES and tensor.shape == (rows,):
+        return tensor
+    check_storage(name, tensor)
     if tensor.numel() != rows:
         raise RuntimeError(f"{name} must be of size batch_size, which is {rows}, but has {tensor.numel()} elements")
     if tensor.dtype not in INDEX_DTYPES:
@@ -112,15 +121,14 @@ def as_reduction(reduction: str) -> int:
     return REDUCTIONS[reduction]
 
 
-def is_observed() -> bool:
-    """Whether a compiler or a dispatch mode expects to see operators."""
-    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0
+def loss_dtype(log_probs: Tensor) -> torch.dtype:
+    return torch.float64 if log_probs.dtype == torch.float64 else torch.float32
 
 
 def _to_tensor(lengths: Any, name: str) -> Tensor:
     if isinstance(lengths, np.ndarray):
         lengths = lengths.copy()  # torch takes no negative strides.
-    elif isinstance(lengths, (list, tuple)) and not is_observed():
+    elif isinstance(lengths, (list, tuple)) and not is_watched():
         with contextlib.suppress(TypeError, ValueError, OverflowError):  # Several times faster than torch.tensor.
             return torch.frombuffer(array.array("q", lengths), dtype=torch.int64)
     try:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..core._native.memory import readable
 from ._arguments import Batch
 
 
@@ -25,6 +26,17 @@ def check_values(batch: Batch) -> None:
                 )
     if targets.is_cpu and target_lengths.is_cpu:
         _check_labels(targets, target_lengths, classes)
+
+
+def with_readable_tensors(batch: Batch) -> Batch:
+    return Batch._make((*readable(Batch._fields, batch[:4]), batch.blank))
+
+
+def checked_on_host(batch: Batch) -> Batch:
+    """Return the batch with its targets and lengths on the CPU, and all of them checked. This waits for a GPU."""
+    host = with_readable_tensors(batch).to("cpu")
+    check_values(host)
+    return host
 
 
 def check_input_lengths(input_lengths: Tensor, frames: int) -> None:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..core._native.memory import readable
 from ._arguments import Lengths, as_lengths, as_scores
 from ._checks import check_input_lengths
 
@@ -26,7 +27,9 @@ def greedy_decode(log_probs: Tensor, input_lengths: Lengths | None = None, blank
     frames, rows, classes = log_probs.shape
     if classes == 0:
         raise RuntimeError(f"log_probs must have at least one class, but its shape is {tuple(log_probs.shape)}")
-    lengths = as_lengths([frames] * rows if input_lengths is None else input_lengths, "input_lengths", rows).cpu()
+    lengths = as_lengths([frames] * rows if input_lengths is None else input_lengths, "input_lengths", rows)
+    log_probs, lengths = readable(("log_probs", "input_lengths"), (log_probs, lengths))
+    lengths = lengths.cpu()
     check_input_lengths(lengths, frames)
     top, best = log_probs.detach().max(2)
     best = (

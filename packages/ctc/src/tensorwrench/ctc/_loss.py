@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor
 
-from . import _autograd
+from ..core._native.dispatch import define_for_torchscript
+from ..core._torch_private import is_tracing
 from ._arguments import Lengths, as_batch, as_reduction
-from ._operators import define
+from ._kernels import kernels
+from ._operators import loss_forward
 
 
 def ctc_loss(
@@ -41,7 +43,7 @@ def ctc_loss(
     if isinstance(log_probs, torch.fx.Proxy):
         arguments = (log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity)
         return torch.overrides.handle_torch_function(ctc_loss, (log_probs,), *arguments, from_logits=from_logits)
-    if torch.jit.is_tracing():
+    if is_tracing():
         lengths = [x if isinstance(x, Tensor) else torch.tensor(x) for x in (input_lengths, target_lengths)]
         return _scripted_loss(log_probs, targets, *lengths, blank, reduction, zero_infinity, from_logits)
     return _loss(log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity, from_logits)
@@ -59,12 +61,13 @@ def _loss(
 ) -> Tensor:
     code = as_reduction(reduction)
     batch = as_batch(log_probs, targets, input_lengths, target_lengths, blank)
-    loss = _autograd.loss(batch, code, bool(zero_infinity), bool(from_logits))
+    save = batch[0].requires_grad and torch.is_grad_enabled()
+    loss = loss_forward(*batch, code, bool(zero_infinity), bool(from_logits), save)
     return loss if code or log_probs.dim() == 3 else loss.squeeze(0)
 
 
-# TorchScript can call an operator, but not Python.
-_scripted_loss = define(
+_scripted_loss = define_for_torchscript(
+    kernels,
     "ctc_loss(Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank, "
     "str reduction, bool zero_infinity, bool from_logits) -> Tensor",
     _loss,

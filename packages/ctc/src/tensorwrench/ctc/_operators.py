@@ -1,144 +1,151 @@
-"""The kernels as `torch.library` operators, for compilers, exporters, function transforms and tensor subclasses."""
+"""The loss, its gradient and the best path as operators. Their schemas are released: exported programs name them."""
 
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from ..core._native import DTYPE_CODES
-from . import _kernels, _reference
-from ._arguments import Batch
-from ._checks import check_alignable, check_values
+from ..core._native.dispatch import Operator
+from ..core._native.memory import is_plain, readable
+from ..core._torch_private import ctc_backward, ctc_forward
+from . import _fallback, _reference
+from ._arguments import INDEX_DTYPES, Batch, loss_dtype
+from ._checks import check_alignable, check_values, checked_on_host, with_readable_tensors
 from ._kernels import kernels
 
-_library = torch.library.Library(kernels.namespace, "DEF")
 _BATCH = "Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank"
+_TORCH_HAS_CTC = ctc_forward is not None and ctc_backward is not None
 
 
-def define(schema: str, implementation: Callable[..., Any], fake: Callable[..., Any] | None = None) -> Any:
-    """Register an operator. Without `fake`, it is composite: tracers see what `implementation` calls."""
-    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _library.impl(name, implementation, "CompositeExplicitAutograd" if fake else "CompositeImplicitAutograd")
-    operator = getattr(getattr(torch.ops, kernels.namespace), name)
-    if fake:
-        torch.library.register_fake(operator.default, fake, lib=_library)
-        torch.library.register_vmap(operator.default, _looped(operator.default), lib=_library)
-    return operator
+def _with_integer_targets(*arguments: Any) -> tuple[Any, ...]:
+    """A fraction on a GPU becomes -1, so that the kernels refuse it."""
+    targets = arguments[1]
+    if targets.dtype in INDEX_DTYPES:
+        return arguments
+    check_values(with_readable_tensors(Batch(*arguments[:5])))
+    whole = targets.long()
+    return arguments[0], whole.where(whole == targets, -1), *arguments[2:]
 
 
-def _looped(operator: Callable[..., Any]) -> Callable[..., Any]:
-    """A `vmap` rule that calls `operator` on each slice."""
-
-    def rule(info: Any, dimensions: tuple[int | None, ...], *arguments: Any) -> tuple[Any, Any]:
-        pairs = list(zip(arguments, dimensions, strict=True))
-        results = [operator(*(a if d is None else a.select(d, i) for a, d in pairs)) for i in range(info.batch_size)]
-        if isinstance(results[0], Tensor):
-            return torch.stack(results), 0
-        return tuple(torch.stack(parts) for parts in zip(*results, strict=True)), (0, 0)
-
-    return rule
+def _loss_fallback(*arguments: Any) -> tuple[Tensor, None, _fallback.Lattice | None]:
+    """It also finds the words for a bad label or length, to which the kernel answers None."""
+    batch, options = Batch(*arguments[:5]), arguments[5:8]
+    if not _TORCH_HAS_CTC:
+        checked_on_host(batch)
+        return _reference.loss(batch, *options), None, None
+    loss, lattice = _fallback.loss(batch, *options)
+    return loss, None, lattice
 
 
-def _new_saved(log_probs: Tensor, targets: Tensor, wanted: bool) -> Tensor:
-    """Zeros, so that every byte of an operator's output is repeatable."""
-    size = _kernels.saved_bytes(_kernels.measure(log_probs, targets), torch.sym_min) if wanted else 0
-    return log_probs.new_zeros(size, dtype=torch.uint8)
+def _loss_shapes(log_probs: Tensor, targets: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    reduction, _, _, save = rest[3:]
+    loss = log_probs.new_empty(() if reduction else (log_probs.shape[1],), dtype=loss_dtype(log_probs))
+    size = kernels.module.saved_bytes(log_probs, targets) if save and kernels.codes else 0
+    return loss, log_probs.new_empty(size, dtype=torch.uint8)
 
 
-def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-    batch, (reduction, zero_infinity, from_logits, save) = Batch(*arguments[:5]), arguments[5:]
-    context = kernels.context(batch.log_probs.device)
-    saved = _new_saved(batch.log_probs, batch.targets, save)
-    if context is None:
-        check_values(batch.to("cpu"))
-        return _reference.loss(batch, reduction, zero_infinity, from_logits), saved
-    call = _kernels.prepare(batch)
-    if save:  # The backward operator lays `saved` out from shapes alone.
-        call = call._replace(sizes=call.sizes._replace(pairs=_kernels.measure(batch.log_probs, batch.targets).pairs))
-    return _kernels.forward(call, reduction, zero_infinity, from_logits, saved if save else None, context), saved
-
-
-def _forward_fake(*arguments: Any) -> tuple[Tensor, Tensor]:
-    log_probs, targets, *_, reduction, _, _, save = arguments
-    loss = log_probs.new_empty(() if reduction else (log_probs.shape[1],), dtype=_kernels.loss_dtype(log_probs))
-    return loss, _new_saved(log_probs, targets, save)
-
-
-def _backward(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
-    batch, (reduction, from_logits) = Batch(*arguments[:5]), arguments[5:]
-    if kernels.context(batch.log_probs.device) is None:
-        return _reference.gradient(upstream, batch, reduction, from_logits)
-    if saved.numel() == 0:  # The graph was traced from inputs that needed no gradient.
-        saved = _forward(*batch, reduction, False, from_logits, True)[1]
-    return _expand(upstream, saved, batch.log_probs, from_logits, _kernels.measure(*batch[:2]).pairs)
-
-
-def _expand(upstream: Tensor, saved: Tensor, log_probs: Tensor, from_logits: bool, pairs: int) -> Tensor:
-    context = kernels.context(log_probs.device)
-    assert context is not None, "only the kernels fill `saved`"
-    frames, rows, classes = log_probs.shape
-    sizes = _kernels.Sizes(frames, rows, classes, 0, pairs, DTYPE_CODES[log_probs.dtype])
-    return _kernels.backward(upstream.to(_kernels.loss_dtype(log_probs)), saved, log_probs, from_logits, sizes, context)
-
-
-def _gradient_fake(upstream: Tensor, saved: Tensor, log_probs: Tensor, *_: Any) -> Tensor:
+def _gradient_shape(upstream: Tensor, saved: Tensor, log_probs: Tensor, *_: Any) -> Tensor:
     return torch.empty_like(log_probs)
 
 
-def _align(*arguments: Any) -> tuple[Tensor, Tensor]:
+def _with_saved(upstream: Tensor, saved: Tensor, *arguments: Any) -> tuple[Any, ...]:
+    """Nothing was saved if the graph was traced from inputs that needed no gradient."""
+    if saved.numel() == 0:
+        reduction, from_logits = arguments[5:]
+        saved = loss_forward.overload(*arguments[:5], reduction, False, from_logits, True)[1]
+    return upstream, saved, *arguments
+
+
+def _gradient_fallback(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
+    batch, (reduction, from_logits) = Batch(*arguments[:5]), arguments[5:]
+    if not _TORCH_HAS_CTC:
+        return _reference.gradient(upstream, batch, reduction, from_logits)
+    lattice = _fallback.loss(batch, reduction, False, from_logits)[1]
+    return _fallback.gradient(upstream, batch.log_probs, lattice, reduction)
+
+
+def _refuse_to_expand(upstream: Tensor, *_: Any) -> NoReturn:
+    raise RuntimeError(f"the kernels that ran this loss's forward pass do not serve {upstream.device}")
+
+
+def _alignable(*arguments: Any) -> tuple[Any, ...]:
+    """A path cannot be NaN as a loss can, so waiting for the GPU is the only way to report a bad row."""
     batch = Batch(*arguments)
-    context = kernels.context(batch.log_probs.device)
     if not (batch.log_probs.is_cuda and torch.cuda.is_current_stream_capturing()):
-        # A path cannot be NaN as a loss can, so waiting for the GPU is the only way to report a bad row.
-        host = batch.to("cpu")
-        check_values(host)
+        host = checked_on_host(batch)
         check_alignable(host)
         batch = host._replace(targets=batch.targets)
-    return _reference.align(batch) if context is None else _kernels.align(_kernels.prepare(batch), context)
+    return _with_integer_targets(*batch)
 
 
-def _align_fake(log_probs: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+def _path_shapes(log_probs: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     shape = (log_probs.shape[1], log_probs.shape[0])
     return log_probs.new_empty(shape, dtype=torch.int64), log_probs.new_empty(shape)
 
 
-loss_forward = define(
+loss_forward = Operator(
+    kernels,
     f"loss_forward({_BATCH}, int reduction, bool zero_infinity, bool from_logits, bool save) -> (Tensor, Tensor)",
-    _forward,
-    _forward_fake,
-).default
-loss_backward = define(
+    fallback=_loss_fallback,
+    shapes=_loss_shapes,
+    prepare=_with_integer_targets,
+    keeps=True,
+)
+loss_backward = Operator(
+    kernels,
     f"loss_backward(Tensor upstream, Tensor saved, {_BATCH}, int reduction, bool from_logits) -> Tensor",
-    _backward,
-    _gradient_fake,
-).default
-# The backward pass of an eager call, which keeps neither targets nor lengths.
-expand_gradient = define(
+    fallback=_gradient_fallback,
+    shapes=_gradient_shape,
+    prepare=_with_saved,
+)
+# The backward pass of a direct call, which keeps neither targets nor lengths.
+expand_gradient = Operator(
+    kernels,
     "expand_gradient(Tensor upstream, Tensor saved, Tensor log_probs, bool from_logits, SymInt pairs) -> Tensor",
-    _expand,
-    _gradient_fake,
-).default
-best_path = define(f"best_path({_BATCH}) -> (Tensor, Tensor)", _align, _align_fake).default
+    fallback=_refuse_to_expand,
+    shapes=_gradient_shape,
+)
+best_path = Operator(
+    kernels,
+    f"best_path({_BATCH}) -> (Tensor, Tensor)",
+    fallback=lambda *arguments: _reference.align(Batch(*_alignable(*arguments))),
+    shapes=_path_shapes,
+    prepare=_alignable,
+)
 
 
-def remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    blank, reduction, _, from_logits, _ = inputs[4:]
-    ctx.save_for_backward(output[1], *inputs[:4])
-    ctx.options = (blank, reduction, from_logits)
-    ctx.set_materialize_grads(False)
+def _save_loss(ctx: Any, arguments: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+    """A direct call has a third result: the kernel's count of pairs, or the fallback's lattice."""
+    if type(results[-1]) is int:
+        ctx.gradient, ctx.options = expand_gradient, (arguments[7], results[2])
+        return results[1], arguments[0]
+    blank, reduction, _, from_logits, _ = arguments[4:]
+    ctx.gradient, ctx.options = loss_backward, (blank, reduction, from_logits)
+    saved = arguments[0].new_empty(0, dtype=torch.uint8) if results[1] is None else results[1]
+    if not isinstance(results[-1], _fallback.Lattice):
+        return saved, *arguments[:4]
+    *tensors, lengths = results[-1]
+    ctx.gradient, ctx.options = _gradient_from_lattice, (lengths, *ctx.options)
+    return saved, *arguments[:4], *tensors
 
 
-def differentiate(ctx: Any, upstream: Tensor | None, _: None, operator: Any = loss_backward) -> tuple[Any, ...]:
-    return None if upstream is None else operator(upstream, *ctx.saved_tensors, *ctx.options), *[None] * 8
+def _gradient_from_lattice(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
+    tensors, lattice, (blank, reduction, from_logits) = arguments[:4], arguments[4:-3], arguments[-3:]
+    if torch.is_grad_enabled() or not is_plain((upstream,)):
+        return loss_backward(upstream, saved, *tensors, blank, reduction, from_logits)
+    names = ("upstream", "log_probs", *_fallback.Lattice._fields)
+    upstream, log_probs, *kept = readable(names, (upstream, tensors[0], *lattice[:-1]))
+    return _fallback.gradient(upstream, log_probs, _fallback.Lattice._make((*kept, lattice[-1])), reduction)
 
 
-def refuse_second_derivative(*_: Any) -> NoReturn:
+@loss_forward.derivative(1, _save_loss)
+def _differentiate_loss(ctx: Any, kept: tuple[Tensor, ...], upstream: Tensor) -> tuple[Tensor]:
+    return (ctx.gradient(upstream, *kept, *ctx.options),)
+
+
+@loss_backward.derivative(3, lambda *_: ())
+@expand_gradient.derivative(3, lambda *_: ())
+def _refuse_second_derivative(*_: Any) -> NoReturn:
     raise NotImplementedError(
         "ctc_loss has no second derivative: the derivative for _ctc_loss_backward is not implemented"
     )
-
-
-torch.library.register_autograd(loss_forward, differentiate, setup_context=remember, lib=_library)
-torch.library.register_autograd(loss_backward, refuse_second_derivative, lib=_library)
-torch.library.register_autograd(expand_gradient, refuse_second_derivative, lib=_library)

@@ -1,6 +1,7 @@
 """The loss, its gradient and the best path in plain PyTorch.
 
-They state what the kernels compute, and serve where no kernel can. The batch's values must have been checked.
+They state what the kernels compute, and the selftest compares with them. torch has no kernel for the best path, so that
+one is also the fallback. The batch's values must have been checked.
 """
 
 import math
@@ -10,9 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._arguments import REDUCTIONS, Batch
+from ._arguments import REDUCTIONS, Batch, loss_dtype
 from ._checks import padded_targets
-from ._kernels import loss_dtype
 
 
 class _Lattice(NamedTuple):

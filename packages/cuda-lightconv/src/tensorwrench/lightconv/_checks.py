@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from ..core._checks import check_choice
-from ..core._native import DTYPE_CODES
+from ..core._native.memory import host_values
 
 Layout = Literal["BCT", "BTC", "TBC"]
 
-# The values of Layout in csrc/binding.cpp. A layout's name gives its axes: `layout.index("T")`.
-LAYOUTS = {"BCT": 0, "BTC": 1, "TBC": 2}
+# A layout's name gives its axes: `layout.index("T")`.
+LAYOUTS = ("BCT", "BTC", "TBC")
 HALVES = (torch.float16, torch.bfloat16)
+DTYPES = (torch.float32, torch.float64, *HALVES)
 _INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint64, torch.uint32, torch.uint16, torch.uint8)
 
 
@@ -36,7 +37,7 @@ def check_arguments(
     shape = x.shape
     if len(shape) != 3:
         raise ValueError(f"x must have 3 dimensions ({layout}), got shape {tuple(shape)}")
-    if x.dtype not in DTYPE_CODES:
+    if x.dtype not in DTYPES:
         raise TypeError(f"x must be float16, bfloat16, float32 or float64, got {x.dtype}")
     if weight.dim() != 2 or weight.numel() == 0:
         raise ValueError(f"weight must have shape (heads, kernel size), both positive, got {tuple(weight.shape)}")
@@ -67,7 +68,7 @@ def check_arguments(
 
 def check_length_values(lengths: Tensor, frames: int) -> None:
     """Check lengths that lie on the CPU. Reading others would stall their device."""
-    if lengths.is_cpu and (values := lengths.tolist()) and (min(values) < 0 or max(values) > frames):
+    if (values := host_values("lengths", lengths)) and (min(values) < 0 or max(values) > frames):
         row = next(row for row, value in enumerate(values) if not 0 <= value <= frames)
         raise ValueError(f"lengths must be in [0, {frames}], as x has {frames} frames, got {values[row]} in row {row}")
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _kernels, _ops
+from . import _operators
 from ._checks import check_arguments, check_tensor
 from ._functional import autocast, lightconv
 from ._module import BaseLayer
@@ -74,8 +74,8 @@ class _TBCLayer(BaseLayer):
         padding_l = self.kernel_size - 1
         check_arguments(x, taps, bias, None, padding_l, "TBC")
         if padding_l == 0:
-            return _ops.forward(x, taps, bias, None, 0, "TBC")
-        frames, batch, channels = x.shape
+            return _operators.forward(x, taps, bias, None, 0, "TBC")
+        _, batch, channels = x.shape
         history = state.get(self._state_key)
         if history is None:
             history = x.new_zeros(padding_l, batch, channels)
@@ -85,15 +85,7 @@ class _TBCLayer(BaseLayer):
                 f"needs {x.dtype} of shape {(padding_l, batch, channels)} on {x.device}: start a new state, or call "
                 "reorder_incremental_state"
             )
-        if _ops.is_plain(history, x, taps, bias) and not _ops.needs_graph(history, x, taps, bias):
-            results = _kernels.step(history, x, taps, bias)
-            if results is not None:
-                y, state[self._state_key] = results
-                return y
-        window = torch.cat((history, x))
-        y = _ops.forward(window, taps, bias, None, padding_l, "TBC")[padding_l:]
-        # A view of a long window would keep all of it alive.
-        state[self._state_key] = window[frames:].clone() if frames > padding_l else window[frames:]
+        y, state[self._state_key] = _operators.step(history, x, taps, bias)
         return y
 
     def _name_state(self) -> None:

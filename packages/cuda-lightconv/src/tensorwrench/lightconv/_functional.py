@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 
 from ..core._checks import as_int
-from . import _kernels, _ops
+from ..core._native.memory import readable
+from . import _kernels, _operators
 from ._checks import HALVES, Layout, check_arguments, check_tensor
 
 
@@ -39,6 +41,11 @@ def lightconv(
     >>> lightconv(x, torch.tensor([[1.0, 10.0, 100.0]]), padding_l=2)
     tensor([[[100., 210., 321., 432.]]])
     """
+    if isinstance(x, Proxy) or isinstance(weight, Proxy) or isinstance(bias, Proxy) or isinstance(lengths, Proxy):
+        options = {"layout": layout, "lengths": lengths, "bias": bias}
+        return torch.overrides.handle_torch_function(
+            lightconv, (x, weight, bias, lengths), x, weight, padding_l, **options
+        )
     check_tensor("x", x)
     check_tensor("weight", weight)
     if bias is not None:
@@ -49,7 +56,7 @@ def lightconv(
         padding_l = as_int("padding_l", padding_l)
     x, weight, bias = autocast(x, weight, bias)
     check_arguments(x, weight, bias, lengths, padding_l, layout)
-    return _ops.forward(x, weight, bias, lengths, padding_l, layout)
+    return _operators.forward(x, weight, bias, lengths, padding_l, layout)
 
 
 def backend(device: torch.device | str | int) -> str:
@@ -67,6 +74,8 @@ def autocast(x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Te
     if kind == "meta" or not torch.is_autocast_enabled(kind) or (x.dtype != torch.float32 and x.dtype not in HALVES):
         return x, weight, bias
     dtype = torch.get_autocast_dtype(kind)
+    if x.dtype != dtype or weight.dtype in HALVES or (bias is not None and bias.dtype in HALVES):
+        x, weight, bias = readable(("x", "weight", "bias"), (x, weight, bias))
     if weight.dtype != dtype and weight.dtype in HALVES:
         weight = weight.float()
     if bias is not None and bias.dtype != dtype and bias.dtype in HALVES:

@@ -4,11 +4,28 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx import Proxy
 from torch.nn import functional as F
 
 from ..core._checks import as_int, check_choice
+from ..core._native.memory import check_storage
 from ._checks import HALVES, LAYOUTS, Layout, check_padding, check_tensor
 from ._functional import lightconv
+
+
+def _taps_for(x: Tensor, weight: Tensor, layout: str, channels: int, softmax: bool, dropout: float) -> Tensor:
+    if isinstance(x, Proxy) or isinstance(weight, Proxy):  # `torch.fx` cannot follow a branch on a shape or a dtype.
+        arguments = (x, weight, layout, channels, softmax, dropout)
+        return torch.overrides.handle_torch_function(_taps_for, (x, weight), *arguments)
+    check_tensor("x", x)
+    if x.dim() != 3 or x.shape[layout.index("C")] != channels:
+        raise ValueError(f"x must have layout {layout} with C = {channels}, got shape {tuple(x.shape)}")
+    if softmax or dropout:
+        check_storage("weight", weight)
+    taps = weight.squeeze(1) if weight.dim() == 3 else weight
+    if softmax:
+        taps = taps.softmax(1, dtype=torch.float32 if taps.dtype in HALVES else None)
+    return F.dropout(taps, dropout) if dropout else taps
 
 
 class BaseLayer(nn.Module):
@@ -55,17 +72,8 @@ class BaseLayer(nn.Module):
 
     def _taps(self, x: Tensor, layout: str) -> Tensor:
         """Check `x`, and return the (H, K) taps for this call."""
-        check_tensor("x", x)
-        if x.dim() != 3 or x.shape[layout.index("C")] != self._channels:
-            raise ValueError(f"x must have layout {layout} with C = {self._channels}, got shape {tuple(x.shape)}")
-        taps: Tensor = self.weight
-        if taps.dim() == 3:
-            taps = taps.squeeze(1)
-        if self.weight_softmax:
-            taps = taps.softmax(1, dtype=torch.float32 if taps.dtype in HALVES else None)
-        if self.training and self.weight_dropout:
-            taps = F.dropout(taps, self.weight_dropout)
-        return taps
+        dropout = self.weight_dropout if self.training else 0
+        return _taps_for(x, self.weight, layout, self._channels, self.weight_softmax, dropout)
 
     def _checked_padding(self, padding_l: int) -> int:
         padding_l = as_int("padding_l", padding_l)

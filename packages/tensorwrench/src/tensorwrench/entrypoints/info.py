@@ -1,5 +1,6 @@
 """Versions, folders and kernels of this installation."""
 
+import importlib
 import importlib.metadata
 import json
 import os
@@ -9,7 +10,6 @@ from pathlib import Path
 
 import torch
 
-from ..core._native import Kernels
 from ..core._optional import distribution_name
 from ..core.paths import get_cache_dir, get_tmp_dir
 from ..core.version import get_version
@@ -70,7 +70,10 @@ def _distributions() -> list[str]:
 
 
 def _kernels(folder: str, device: str) -> str:
-    backend, problem = Kernels(f"{__name__.rsplit('.', 2)[0]}.{folder}").choose(device)
+    try:
+        backend, problem = importlib.import_module(f"..{folder}._kernels", __package__).kernels.choose(device)
+    except (ImportError, ValueError) as error:
+        backend, problem = "nothing", str(error)
     return f"{backend}, because {problem}" if problem else backend
 
 
