@@ -18,6 +18,7 @@ def forward(
     inside = frames_inside(x, lengths, layout)
     rows, padding = _padded_rows(masked(x, inside), weight.shape[1], padding_l, layout)
     heads, channels = weight.shape[0], rows.shape[1]
+    weight = weight.to(torch.promote_types(weight.dtype, rows.dtype))  # A head's channels add their gradients in this.
     taps = weight[:, None].expand(-1, channels // heads, -1).reshape(channels, 1, -1).to(rows.dtype)
     y = F.conv1d(rows, taps, None if bias is None else bias.to(rows.dtype), padding=padding, groups=channels)
     return masked(y.to(x.dtype).permute(["BCT".index(axis) for axis in layout]), inside).contiguous()
