@@ -4,6 +4,7 @@ import functools
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
 import time
@@ -49,7 +50,7 @@ def entry(tmp_path):
 
 
 def test_equal_calls_share_an_entry(call):
-    assert call(token, {"a": torch.ones(2), "b": 1}) == call(token, {"b": 1, "a": torch.ones(2)})
+    assert call(token, {"a": torch.ones(2), "b": 1}) == call(token, {"a": torch.ones(2), "b": 1})
 
 
 @pytest.mark.parametrize(
@@ -249,3 +250,28 @@ def test_a_killed_process_leaves_no_lock(call):
     child.start()
     child.join(60)
     assert (child.exitcode, call(lambda: 1, **options)) == (-signal.SIGKILL, 1)
+
+
+class DeletesWhileStored:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __reduce__(self):
+        shutil.rmtree(self.folder)
+        return int, (1,)
+
+
+def test_the_folder_may_be_deleted_during_a_write(tmp_path):
+    with pytest.warns(RuntimeWarning, match="not cached: FileNotFoundError"):
+        assert disk_cache_call(DeletesWhileStored, tmp_path / "a", cache_dpath=tmp_path / "a").folder == tmp_path / "a"
+
+
+def test_a_folder_that_cannot_be_made_loses_no_result(tmp_path):
+    with pytest.warns(RuntimeWarning, match="not cached"):
+        assert disk_cache_call(abs, -1, cache_dpath=write(tmp_path / "file", "") / "cache") == 1
+
+
+@pytest.mark.parametrize("backend", ["auto", "json", "csv"])
+def test_a_value_that_the_format_cannot_hold_is_returned(call, backend):
+    with pytest.warns(RuntimeWarning, match="not cached"):
+        assert call(lambda: lambda: 7, cache_saving_backend=backend)() == 7

@@ -2,86 +2,135 @@
 
 import contextlib
 import functools
+import hashlib
 import inspect
+import json
 import os
+import sys
 import threading
 import tokenize
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator
-from types import CodeType
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, Self
 
-from .. import core
+import torch
+
+from ..core._fingerprint.code import is_library
+from ..core._fingerprint.strict import StrictEncoder, owners_in
+from ..core.atomic import atomic_write
 
 _MAX_REMEMBERED = 4096
+_SOURCES_VERSION = 1
+
+# A function that counts its calls, or loads a model into a global on first use, is still the same function. So the
+# digest that a function's own call leads to is mapped to the digest that the function had before.
+_before_own_calls: OrderedDict[str, str] = OrderedDict()
+_running: list["KeyedCall"] = []
+_lock = threading.RLock()
 
 
-class _Identities:
-    """Fingerprints of functions, which leave out what a function's own calls do to its closure and globals.
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+    _running.clear()
 
-    A function that counts its calls, or that loads a model into a global on first use, is still the same function.
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+class KeyedCall:
+    """The key of one call, and the call itself.
+
+    While no other thread exists, whatever changes during the call is the function's own doing. Otherwise only the
+    variables that its code visibly writes to may change, or else the result belongs to no key.
+
+    Attributes:
+        imports_by_name: the key cannot cover all the code, so the entry needs a list of sources.
     """
 
-    def __init__(self) -> None:
-        self.reset_lock()
-        self._before_own_calls: OrderedDict[str, str] = OrderedDict()
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], context: object) -> None:
+        self._function, args, kwargs = _unbind(function, args, kwargs)
+        given = _given_arguments(self._function, args, kwargs)
+        # The code of the arguments' classes counts with the function's, since the call may change its globals too.
+        self._owners = owners_in(given)
+        code, values = StrictEncoder(), StrictEncoder()
+        with _lock:
+            state = code.digest(self._function, self._owners)
+            self._written, self._unwritten = code.written, None
+            if threading.active_count() > 1:
+                self._unwritten = self._digest_unwritten() if self._written else state
+            overlapping = (call._identity for call in _running if self._overlaps(call))
+            self._identity: str = _before_own_calls.get(state) or next(overlapping, state)
+        parts = (context, self._identity, _source(self._function), given, *_torch_modes())
+        self.key = values.digest(parts, with_owners=False)
+        self.imports_by_name = code.imports_by_name or values.imports_by_name
 
-    def reset_lock(self) -> None:
-        self._lock = threading.RLock()
-        self._in_use: dict[int, str] = {}
-        self._users: Counter[int] = Counter()
-
-    @contextlib.contextmanager
-    def of(self, function: Callable[..., Any]) -> Iterator[str]:
-        """Yield the identity of `function`. Overlapping calls share one, as the state is in flux meanwhile."""
-        key = id(function)
-        with self._lock:
-            if key not in self._in_use:
-                state = core.fingerprint(function)
-                self._in_use[key] = self._before_own_calls.get(state, state)
-            self._users[key] += 1
+    def run(self, call: Callable[[], Any]) -> tuple[Any, bool]:
+        """Return the result of `call`, and whether it belongs to the key."""
+        with _lock:
+            _running.append(self)
+        undisturbed = self._unwritten is None
         try:
-            yield self._in_use[key]
+            result = call()
         finally:
-            with self._lock:
-                self._users[key] -= 1
-                if self._users[key] <= 0:
-                    del self._users[key]
-                    self._in_use.pop(key, None)
+            with _lock:
+                with contextlib.suppress(ValueError):  # The function has forked.
+                    _running.remove(self)
+                with contextlib.suppress(TypeError, ValueError, RuntimeError, KeyError):  # Costs only a miss.
+                    state = StrictEncoder().digest(self._function, self._owners)
+                    undisturbed = undisturbed or self._unwritten == (
+                        self._digest_unwritten() if self._written else state
+                    )
+                    if undisturbed:
+                        _before_own_calls[state] = self._identity
+                if len(_before_own_calls) > _MAX_REMEMBERED:
+                    _before_own_calls.popitem(last=False)
+        return result, undisturbed
 
-    def record_call(self, function: Callable[..., Any]) -> None:
-        with self._lock, contextlib.suppress(TypeError, ValueError, RuntimeError, KeyError):  # Costs only a miss.
-            self._before_own_calls[core.fingerprint(function)] = self._in_use[id(function)]
-            if len(self._before_own_calls) > _MAX_REMEMBERED:
-                self._before_own_calls.popitem(last=False)
+    def _digest_unwritten(self) -> str:
+        return StrictEncoder(ignored=self._written).digest(self._function, self._owners)
+
+    def _overlaps(self, call: Self) -> bool:
+        """Tell whether `call` is a running call of the same code, whose own changes are in flux."""
+        same_code = call._function is self._function and call._owners == self._owners
+        return same_code and call._unwritten in (None, self._unwritten)
 
 
-_identities = _Identities()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_identities.reset_lock)
+def sources_path(entry: Path) -> Path:
+    return entry.with_name(f".{entry.name}.sources.json")
 
 
-@contextlib.contextmanager
-def keyed_call(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], context: object
-) -> Iterator[tuple[str, Callable[[], Any]]]:
-    """Yield the key of a call, and a function that makes the call."""
-    inner, inner_args, inner_kwargs = _unbind(function, args, kwargs)
+def record_sources(entry: Path) -> None:
+    """List the user's loaded modules beside `entry`, each with its hash."""
+    modules = [module for module in sys.modules.copy().values() if type(module) is ModuleType]
+    files = [vars(m).get("__file__") for m in modules if m.__name__ != "__main__" and not is_library(m)]
+    hashes = {file: _hash(file) for file in files if file and os.path.isfile(file)}
+    with atomic_write(sources_path(entry), "w") as file:
+        json.dump({"version": _SOURCES_VERSION, "sha256": hashes}, file)
 
-    def run() -> Any:
-        try:
-            return function(*args, **kwargs)
-        finally:
-            _identities.record_call(inner)
 
-    with contextlib.ExitStack() as stack:
-        try:
-            identity = stack.enter_context(_identities.of(inner))
-            given = _given_arguments(inner, inner_args, inner_kwargs)
-            key = core.fingerprint((context, identity, _source(inner), given))
-        except TypeError as error:
-            raise TypeError(f"cannot cache this call: {error}; pass cache_checksum_fn to choose the key") from error
-        yield key, run
+def sources_are_unchanged(entry: Path) -> bool:
+    try:
+        record = json.loads(sources_path(entry).read_bytes())
+        return record["version"] == _SOURCES_VERSION and all(_hash(f) == old for f, old in record["sha256"].items())
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _hash(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _torch_modes() -> list[object]:
+    """Return those of torch's settings that change a result's dtype, and are not at their defaults."""
+    modes: list[object] = [
+        (kind, torch.get_autocast_dtype(kind)) for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)
+    ]
+    return modes if torch.get_default_dtype() is torch.float32 else [*modes, torch.get_default_dtype()]
 
 
 def _unbind(
@@ -102,7 +151,7 @@ def _given_arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any
         arguments = signature.bind(*args, **kwargs).arguments
     except (TypeError, ValueError):
         return args, kwargs
-    return {name: value for name, value in arguments.items() if value is not signature.parameters[name].default}
+    return {name: value for name, value in sorted(arguments.items()) if value is not signature.parameters[name].default}
 
 
 def _source(function: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import inspect
 import logging
 import re
@@ -19,7 +20,7 @@ from ..core import fingerprint
 from ..core._checks import check_choice
 from ..core.paths import PathLike, as_path
 from ._cache_entries import VERSION, Codec, UnusableEntry, choose_codec
-from ._cache_keys import keyed_call
+from ._cache_keys import KeyedCall, record_sources, sources_are_unchanged, sources_path
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,7 +50,8 @@ def disk_cache_call(
 ) -> T:
     """Return `fn(*args, **kwargs)`, from disk if this call was made before. Of many callers, one computes it.
 
-    The key covers the arguments and the function's source, closure and the globals that it reads.
+    The key covers the arguments, your own code that the function reaches, and the variables that this code reads. If
+    the result cannot be stored, it is returned with a warning.
 
     Args:
         cache_dpath: the folder, which gets a subfolder for each function. By default `~/.cache/disk_cache`.
@@ -140,6 +142,8 @@ def disk_cache_decorator(  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class _Cache:
+    """Its fields, and the code of `cached` above, are part of the key of a function that calls a cached one."""
+
     folder: PathLike | None
     force: bool
     verbose: bool
@@ -150,42 +154,69 @@ class _Cache:
     mode: str
 
     def call(self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        keyed: contextlib.AbstractContextManager[tuple[int | str, Callable[[], Any]]]
+        keyed = None
         if self.checksum is None:
-            keyed = keyed_call(fn, args, kwargs, context=(VERSION, self.mode, self.codec.identity))
+            try:
+                keyed = KeyedCall(fn, args, kwargs, context=(VERSION, self.mode, self.codec.identity))
+            except TypeError as error:
+                raise TypeError(f"cannot cache this call: {error}; pass cache_checksum_fn to choose the key") from error
+            key: int | str = keyed.key
         else:
-            keyed = contextlib.nullcontext((self.checksum((fn, args, kwargs)), lambda: fn(*args, **kwargs)))
-        with keyed as (key, run):
-            path = self._path(fn, args, kwargs, key)
-            if (output := self._read(path, warn=False)) is not _MISSING:
-                return output
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = path.with_name(f".{path.name}.lock")
-            with FileLock(lock):
-                if (output := self._read(path, warn=True)) is _MISSING:
-                    self._log("computing", path)
-                    date, start = datetime.now().isoformat(timespec="seconds"), time.perf_counter()
-                    output = run()
-                    details = {
-                        "datetime": date,
-                        "duration": time.perf_counter() - start,
-                        "checksum": key,
-                        "fn_fullname": _names(fn)["fn_fullname"],
-                        "input": (args, kwargs) if self.mode == "outputs_metadata_inputs" else None,
-                    }
-                    self.codec.dump(output if self.mode == "outputs_only" else {**details, "output": output}, path)
-                    if self.codec.changes_values:  # The first call gives what later ones will.
-                        output = self._load(path)
-                with contextlib.suppress(OSError):  # Now that the entry exists, nobody needs the lock.
-                    lock.unlink()
+            key = self.checksum((fn, args, kwargs))
+        path, with_sources = self._path(fn, args, kwargs, key), bool(keyed and keyed.imports_by_name)
+        if (output := self._read(path, with_sources, warn=False)) is not _MISSING:
             return output
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):  # Without the lock, others may compute the result too.
+                stack.enter_context(self._lock(path))
+            if (output := self._read(path, with_sources, warn=True)) is not _MISSING:
+                return output
+            self._log("computing", path)
+            date, start = datetime.now().isoformat(timespec="seconds"), time.perf_counter()
+            compute = functools.partial(fn, *args, **kwargs)
+            output, belongs = keyed.run(compute) if keyed else (compute(), True)
+            details = {
+                "datetime": date,
+                "duration": time.perf_counter() - start,
+                "checksum": key,
+                "fn_fullname": _names(fn)["fn_fullname"],
+                "input": (args, kwargs) if self.mode == "outputs_metadata_inputs" else None,
+            }
+            problem = (
+                "a variable changed during the call, perhaps by another thread; cache_checksum_fn sets your own key"
+            )
+            try:
+                if belongs:
+                    return self._store(output, details, path, with_sources)
+            except Exception as error:  # A full disk, a deleted folder, or a value that the format cannot hold.
+                problem = f"{type(error).__name__}: {error}"
+            warnings.warn(f"{path}: the result is not cached: {problem}", RuntimeWarning, stacklevel=3)
+            return output
+
+    def _root(self) -> Path:
+        return as_path("~/.cache/disk_cache" if self.folder is None else self.folder)
+
+    def _lock(self, path: Path) -> FileLock:
+        """Return the lock of an entry. Its file stays, since deleting it would let two processes hold the lock."""
+        folder = self._root() / ".locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / hashlib.sha256(bytes(path.relative_to(self._root()))).hexdigest(), mode=0o666)
+
+    def _store(self, output: Any, details: dict[str, Any], path: Path, with_sources: bool) -> Any:
+        """Write the entry, and return what later calls will."""
+        if with_sources:
+            sources_path(path).unlink(missing_ok=True)
+        self.codec.dump(output if self.mode == "outputs_only" else {**details, "output": output}, path)
+        if with_sources:
+            record_sources(path)
+        return self._load(path) if self.codec.changes_values else output
 
     def _load(self, path: Path) -> Any:
         stored = self.codec.load(path)
         return stored if self.mode == "outputs_only" else stored["output"]
 
-    def _read(self, path: Path, *, warn: bool) -> Any:
-        if self.force or not path.exists():
+    def _read(self, path: Path, with_sources: bool, *, warn: bool) -> Any:
+        if self.force or not path.exists() or (with_sources and not sources_are_unchanged(path)):
             return _MISSING
         try:
             output = self._load(path)
@@ -215,7 +246,7 @@ class _Cache:
             raise ValueError(f"cache_fname_fmt needs the field {error}, but has only {list(fields)}") from None
         if Path(name).is_absolute() or ".." in Path(name).parts or not name:
             raise ValueError(f"cache_fname_fmt must give a name inside the cache folder, got {name!r}")
-        return as_path("~/.cache/disk_cache" if self.folder is None else self.folder) / names["fn_name"] / name
+        return self._root() / names["fn_name"] / name
 
     def _log(self, event: str, path: Path) -> None:
         if self.verbose:

@@ -1,12 +1,14 @@
 """Describe functions and classes: those of libraries by name, the user's own by what they do."""
 
+import contextlib
 import dis
 import functools
 import inspect
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .nodes import Globals, Node, qualified_name
@@ -17,6 +19,7 @@ _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _ROOT = __name__.rsplit(".", 3)[0]
 _FOLDERS = ("core", "types", "nn", "optim", "serialization", "hub", "data", "lightconv", "ctc", "extras", "utils")
 _OWN_FOLDERS = tuple(f"{_ROOT}.{folder}." for folder in _FOLDERS)
+_FILELESS_LIBRARIES = {*sys.stdlib_module_names, "torch"}
 _IMMUTABLE_TYPE = 1 << 8  # Set on classes written in C, whose module may not exist.
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
@@ -28,20 +31,37 @@ def is_named(x: FunctionType | type, in_code: bool) -> bool:
         if "<locals>" in x.__qualname__:  # One function may make many classes of that name.
             return False
         is_code = in_code or any("__call__" in vars(base) for base in x.__mro__)
-        return not is_code or bool(x.__flags__ & _IMMUTABLE_TYPE) or _is_library(found)
-    if not _is_library(found):
+        return not is_code or bool(x.__flags__ & _IMMUTABLE_TYPE) or is_library(found)
+    if not is_library(found):
         return False
     for part in x.__qualname__.split("."):
         found = getattr(found, part, None)
     return found is x
 
 
-def describe_function(x: FunctionType) -> Node:
+def is_users_function(x: FunctionType) -> bool:
+    """Tell whether the user wrote `x`, rather than a library, `dataclass` or `namedtuple`."""
+    module = x.__globals__.get("__name__", "")
+    generated = x.__code__.co_qualname.startswith("__create_fn__") or module.startswith("namedtuple_")
+    return not generated and not is_library(sys.modules.get(module))
+
+
+def is_users_class(x: type) -> bool:
+    module = sys.modules.get(x.__module__)
+    if x.__flags__ & _IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
+        return False
+    if x.__module__ in ("builtins", "types", "abc"):  # Where a class made by `exec` or by a call believes it lives.
+        return getattr(module, x.__name__, None) is not x
+    return not is_library(module)
+
+
+def describe_function(x: FunctionType, ignored: Collection[str] = ()) -> Node:
     """Describe the code, defaults, closure and attributes of `x`, and the globals that it reads."""
-    own = not _is_library(sys.modules.get(x.__globals__.get("__name__", "")))
-    names, attributes = _names(x.__code__)
-    read = {name: _narrow(x.__globals__[name], attributes) for name in names if own and name in x.__globals__}
-    closure = [_cell(cell, attributes) for cell in x.__closure__ or ()]
+    own = not is_library(sys.modules.get(x.__globals__.get("__name__", "")))
+    names, attributes = names_used(x.__code__)
+    read = {name: narrow(x.__globals__[name], attributes) for name in names if own and name in x.__globals__}
+    cells = {name: value for name, value in cell_values(x).items() if name not in ignored}
+    closure = [narrow(cells.get(name, Node("unbound", [])), attributes) for name in x.__code__.co_freevars]
     state = {name: value for name, value in vars(x).items() if not name.startswith("__")}
     parts = [x.__code__, x.__defaults__, x.__kwdefaults__, closure, Globals(state), Globals(read)]
     return Node("function", [qualified_name(x), *parts])
@@ -64,30 +84,32 @@ def describe_class(x: type) -> Node:
     return Node("class", [qualified_name(x), x.__bases__, Globals(members)])
 
 
-def _cell(cell: CellType, attributes: frozenset[str]) -> Any:
-    try:
-        return _narrow(cell.cell_contents, attributes)
-    except ValueError:
-        return Node("unbound", [])
+def cell_values(x: FunctionType) -> dict[str, Any]:
+    """Return the variables of the closure that have a value."""
+    values = {}
+    for name, cell in zip(x.__code__.co_freevars, x.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):
+            values[name] = cell.cell_contents
+    return values
 
 
-def _narrow(value: Any, attributes: frozenset[str]) -> Any:
+def narrow(value: Any, attributes: frozenset[str]) -> Any:
     """Stand for one of the user's modules by those of its variables that the code may read."""
-    if not isinstance(value, ModuleType) or _is_library(value):
+    if not isinstance(value, ModuleType) or is_library(value):
         return value
-    read = {name: _narrow(item, attributes - {name}) for name, item in list(vars(value).items()) if name in attributes}
+    read = {name: narrow(item, attributes - {name}) for name, item in list(vars(value).items()) if name in attributes}
     return Node("module", [value.__name__, Globals(read)])
 
 
 @functools.lru_cache(maxsize=1024)
-def _names(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+def names_used(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """Return the globals that `code` and the code inside it load, and every name that they use."""
     loaded = {step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    inner = [_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    inner = [names_used(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     return frozenset(loaded).union(*(a for a, _ in inner)), frozenset(code.co_names).union(*(b for _, b in inner))
 
 
-def _is_library(module: ModuleType | None) -> bool:
+def is_library(module: ModuleType | None) -> bool:
     """Tell whether `module` is part of Python, of an installed distribution or of this toolkit."""
     if module is None or module.__name__ in ("__main__", "__mp_main__"):
         return False
@@ -95,11 +117,15 @@ def _is_library(module: ModuleType | None) -> bool:
         return True
     file = vars(module).get("__file__")
     if file is None:
-        return module.__name__.partition(".")[0] in {*sys.stdlib_module_names, "torch"}
+        return module.__name__.partition(".")[0] in _FILELESS_LIBRARIES
+    return is_library_file(module.__name__, file)
+
+
+def is_library_file(module: str, file: str) -> bool:
     if not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(_STDLIB):
         return True
     # `pip install --target` and Bazel install into any folder, where only the records tell.
-    depth = module.__name__.count(".") + os.path.basename(file).startswith("__init__.")
+    depth = module.count(".") + os.path.basename(file).startswith("__init__.")
     folder = file.rsplit(os.sep, depth + 1)[0]
     return file[len(folder) + 1 :] in _installed_files(folder)
 

@@ -45,12 +45,14 @@ def fingerprint(obj: Any) -> str:
     >>> fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 2)
     False
     """
-    encoder = _Encoder()
+    encoder = Encoder()
     encoder.trail.run(encoder.add, obj)
     return encoder.hash.hexdigest()
 
 
-class _Encoder:
+class Encoder:
+    """Feeds values to `hash`."""
+
     def __init__(self) -> None:
         self.hash = hashlib.sha256(_VERSION)
         self.trail = Trail("fingerprint")
@@ -124,7 +126,10 @@ class _Encoder:
             self._add_node("again", [self.seen[x]])
         else:
             self.seen[x] = len(self.seen)
-            self._add_code(describe_class(x) if isinstance(x, type) else describe_function(x))
+            self._add_code(describe_class(x) if isinstance(x, type) else self._describe_function(x))
+
+    def _describe_function(self, x: FunctionType) -> Node:
+        return describe_function(x)
 
     def _add_code(self, node: Node) -> None:
         outer, self.in_code = self.in_code, True

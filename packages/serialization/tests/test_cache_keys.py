@@ -1,0 +1,288 @@
+"""The disk cache never returns the result of other code or of other arguments, and else returns what it has."""
+
+import argparse
+import collections
+import dataclasses
+import enum
+import functools
+import importlib
+import os
+import pathlib
+import shutil
+import sys
+import threading
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from tensorwrench.core import fingerprint
+from tensorwrench.serialization import disk_cache_call
+from tensorwrench.serialization._cache_keys import KeyedCall, sources_are_unchanged
+
+from .helpers import FIXTURES, write
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+HELPERS = """
+import functools, os
+def scale(): return FACTOR
+def indirect(): return scale()
+class Scaler:
+    def scale(self): return FACTOR
+    def run(self): return self.scale(), os.urandom(8)
+"""
+RUN = "\ndef run(): return {}, os.urandom(8)"
+GIVEN = "\nrun = functools.partial(lambda x: ({}, os.urandom(8)), {})"
+LOCAL = "def value():\n  {}\n  return {}" + RUN.format("value()")
+ROUTES = {
+    "another method": "import helpers\nrun = helpers.Scaler().run",
+    "a base class": "import helpers\nclass A(helpers.Scaler): pass\nrun = A().run",
+    "an argument's method": "import helpers" + GIVEN.format("x.scale()", "helpers.Scaler()"),
+    "a class as an argument": "import helpers" + GIVEN.format("x().scale()", "helpers.Scaler"),
+    "deep in an argument": "import helpers" + GIVEN.format("x[0]['a'].scale()", "[{'a': helpers.Scaler()}]"),
+    "a module as an argument": "import helpers" + GIVEN.format("x.indirect()", "helpers"),
+    "a property": "class A:\n  p = property(lambda _: FACTOR)" + GIVEN.format("x.p", "A()"),
+    "a cached property": "class A:\n  p = functools.cached_property(lambda _: FACTOR)"
+    + GIVEN.format("A.p.func(x)", "A()"),
+    "a class variable": "class A: k = FACTOR" + GIVEN.format("x.k", "A()"),
+    "a dataclass": "import dataclasses, typing\n@dataclasses.dataclass\nclass A: k: typing.ClassVar = FACTOR"
+    + GIVEN.format("x.k", "A()"),
+    "an enum": "import enum\nclass A(enum.Enum):\n  B = 1\n  def k(self): return FACTOR" + GIVEN.format("x.k()", "A.B"),
+    "a list's subclass": "class A(list):\n  def k(self): return FACTOR" + GIVEN.format("x.k()", "A()"),
+    "a decorated dunder": "class A:\n  @functools.cache\n  def __len__(self): return FACTOR" + RUN.format("len(A())"),
+    "a metaclass": "class M(type):\n  def k(cls): return FACTOR\nclass A(metaclass=M): pass" + RUN.format("A.k()"),
+    "import in the body": LOCAL.format("import helpers", "helpers.indirect()"),
+    "from in the body": LOCAL.format("from helpers import indirect as g", "g()"),
+    "a package in the body": LOCAL.format("import pack.deep", "pack.deep.scale()"),
+    "a relative import": "import pack" + RUN.format("pack.lazy()"),
+    "getattr": "import helpers" + RUN.format("getattr(helpers, 'scale')()"),
+    "getattr on an alias": LOCAL.format("import helpers as h", "getattr(h, 'scale')()"),
+    "getattr on a submodule": "import pack.deep" + RUN.format("getattr(pack.deep, 'scale')()"),
+    "a module handed on": "import helpers\ndef use(m): return m.scale()" + RUN.format("use(helpers)"),
+    "a module in a table": "import helpers\nTABLE = {'a': helpers}" + RUN.format("TABLE['a'].scale()"),
+    "globals": "def g(): return FACTOR" + RUN.format("globals()['g']()"),
+    "eval": "def g(): return FACTOR" + RUN.format("eval('g()')"),
+    "import_module": "import importlib" + RUN.format("importlib.import_module('help' + 'ers').scale()"),
+    "a search path": LOCAL.format("import sys; sys.path.append(__file__[:-7] + 'pack'); import deep", "deep.scale()"),
+    "singledispatch": "g = functools.singledispatch(lambda x: 0)\ng.register(int, lambda x: FACTOR)"
+    + RUN.format("g(1)"),
+    "a patched library": "import colorsys\ncolorsys.patch = lambda: FACTOR" + RUN.format("colorsys.patch()"),
+}
+
+
+def token(*args, **kwargs):
+    return os.urandom(8)
+
+
+@pytest.fixture
+def call(tmp_path):
+    return functools.partial(disk_cache_call, cache_dpath=tmp_path / "cache")
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_edit_counts_by_whatever_route(route, call, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "pack").mkdir()
+    files = {
+        "main.py": f"import functools, os\n{ROUTES[route]}",
+        "helpers.py": HELPERS,
+        "pack/__init__.py": "def lazy():\n  from .deep import scale\n  return scale()",
+        "pack/deep.py": HELPERS,
+    }
+
+    def run_anew(factor):
+        for name, source in files.items():
+            write(tmp_path / name, source.replace("FACTOR", str(factor)))
+        importlib.invalidate_caches()
+        monkeypatch.setattr(sys, "path", [*sys.path])
+        try:
+            return call(importlib.import_module("main").run)
+        finally:
+            monkeypatch.setattr(sys, "path", [place for place in sys.path if not place.endswith("pack")])
+            for module in ("main", "helpers", "pack", "pack.deep", "deep", "colorsys"):
+                sys.modules.pop(module, None)
+
+    first, again, edited = map(run_anew, (2, 2, 3))
+    assert (first, first[0], edited[0]) == (again, 2, 3)
+
+
+class Slim:
+    def __init__(self, k):
+        self.k = k
+
+    def __getstate__(self):
+        return {}
+
+
+def changed(value, **attributes):
+    for name, attribute in attributes.items():
+        setattr(value, name, attribute)
+    return value
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+PAIRS = {
+    "order": lambda: ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
+    "two unsorted orders": lambda: ([dict.fromkeys("bca")], [dict.fromkeys("cab")]),
+    "which dict is unsorted": lambda: [[dict.fromkeys(keys) for keys in pair] for pair in (["ab", "ba"], ["ba", "ab"])],
+    "order in a Counter": lambda: (collections.Counter("ab"), collections.Counter("ba")),
+    "order in a Namespace": lambda: (argparse.Namespace(a=1, b=2), argparse.Namespace(b=2, a=1)),
+    "order in an attribute": lambda: [types.SimpleNamespace(x=dict.fromkeys(keys)) for keys in ("ab", "ba")],
+    "order in a set": lambda: (set([0, 8]), set([8, 0])),  # noqa: C405
+    "requires_grad": lambda: (torch.ones(2), torch.ones(2, requires_grad=True)),
+    "frozen": lambda: (torch.nn.LayerNorm(2), torch.nn.LayerNorm(2).requires_grad_(False)),
+    "grad": lambda: [changed(torch.ones(1), grad=torch.tensor([k])) for k in (1.0, 2.0)],
+    "strides": lambda: (torch.ones(2, 3), torch.ones(3, 2).T),
+    "a tensor's attribute": lambda: [changed(torch.ones(1), rate=rate) for rate in (8, 16)],
+    "Fortran order": lambda: (np.ones((2, 3)), np.ones((2, 3), order="F")),
+    "byte order": lambda: (np.ones(2, "<i4"), np.ones(2, ">i4")),
+    "read-only": lambda: (np.ones(2), read_only(np.ones(2))),
+    "fill value": lambda: [np.ma.array([1], mask=[1], fill_value=k) for k in (0, 1)],
+    "one list twice": lambda: ([[0]] * 2, [[0], [0]]),
+    "kind of path": lambda: (pathlib.Path("a"), pathlib.PureWindowsPath("a")),
+    "a frame's attrs": lambda: [changed(pd.DataFrame({"a": [1]}), attrs={"rate": k}) for k in (8, 16)],
+    "state that pickle skips": lambda: (Slim(1), Slim(2)),
+}
+
+
+@pytest.mark.parametrize("case", PAIRS)
+def test_arguments_that_a_function_can_tell_apart(case, call):
+    first, again = ([call(token, value) for value in PAIRS[case]()] for _ in range(2))
+    assert first == again
+    assert first[0] != first[1]
+
+
+def test_the_order_of_keywords_counts_only_where_it_shows(call):
+    def named(b, a):
+        return token()
+
+    assert call(token, a=1, b=2) != call(token, b=2, a=1)
+    assert call(named, a=1, b=2) == call(named, b=2, a=1)
+
+
+def test_the_device_counts(call, device):
+    assert call(torch.neg, torch.ones(1)).is_cpu
+    assert call(torch.neg, torch.ones(1, device=device)).device.type == torch.device(device).type
+
+
+def test_autocast_counts(call):
+    square = functools.partial(call, torch.mm, torch.ones(1, 1), torch.ones(1, 1))
+    assert square().dtype == torch.float32
+    with torch.autocast("cpu"):
+        assert square().dtype == torch.bfloat16
+
+
+def define(source, **variables):
+    exec(source, variables)
+    return variables
+
+
+def test_what_an_arguments_method_does_to_its_globals_does_not_count(call):
+    scope = define("CALLS = []\nclass A:\n  def f(self): return self.g()\n  def g(self): CALLS.append(1)")
+    assert [call(scope["A"]().f) for _ in range(3)] == [None] * 3
+    assert scope["CALLS"] == [1]
+
+
+def disturb(call, function, change, during=lambda: None):
+    """Call `function` in a thread, and `change` something while it waits in `pause`."""
+    thread = threading.Thread(target=lambda: call(function))
+    thread.started, thread.finish = threading.Event(), threading.Event()
+    with pytest.warns(RuntimeWarning, match="changed during the call"):
+        thread.start()
+        thread.started.wait(60)
+        change()
+        meanwhile = during()
+        thread.finish.set()
+        thread.join()
+    return meanwhile
+
+
+def pause():
+    if hasattr(thread := threading.current_thread(), "finish"):
+        thread.started.set()
+        thread.finish.wait(60)
+
+
+@pytest.mark.parametrize("body", ["v = READ; pause(); return v", "pause(); return READ"], ids=["before", "after"])
+@pytest.mark.parametrize(("read", "assign"), [("GAIN", "GAIN"), ("TABLE.get('k')", "TABLE['k']"), ("C.k", "C.k")])
+def test_a_variable_set_beside_a_running_call_counts(call, body, read, assign):
+    source = f"GAIN, TABLE, CALLS = 1, dict(k=1), []\ndef f(): CALLS.append(1); {body.replace('READ', read)}"
+    scope = define(source, pause=pause, C=types.SimpleNamespace(k=1))
+    assert disturb(call, scope["f"], lambda: exec(f"{assign} = 100", scope), lambda: call(scope["f"])) == 100
+    assert call(scope["f"]) == 100
+    exec(f"{assign} = 1", scope)
+    assert call(scope["f"]) == 1
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "global N; N += 1",
+        "L.append(x)",
+        "D[x] = 1",
+        "D['n'] += 1",
+        "C.n += 1",
+        "C.items.append(x)",
+        "next(COUNT)",
+        "R.random()",
+    ],
+)
+def test_a_functions_own_writes_do_not_count_beside_other_threads(call, write, monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 2)
+    source = (
+        f"import itertools\nN, L, D, COUNT = 0, [], dict(n=0), itertools.count()\ndef f(x): {write}; return token()"
+    )
+    f = define(source, token=token, R=np.random.default_rng(0), C=types.SimpleNamespace(n=0, items=[]))["f"]
+    assert [call(f, "a"), call(f, "b")] == [call(f, "a"), call(f, "b")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    rate: int = 8
+    bands: int = 2
+
+
+class Gain(torch.nn.Module):
+    def forward(self, x):
+        return x * SETTINGS.rate
+
+
+SETTINGS = Settings()
+Mode = enum.Enum("Mode", "TRAIN TEST")
+Point = collections.namedtuple("Point", "y x")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(3, "a", [1.5, None], {"a": 1, "b": (2,)}, {"x", "y"}, pathlib.Path("a"), torch.ones(2, 3), np.ones(2)),
+        *(torch.nn.Linear(1, 1), Gain(), Settings(), Mode.TEST, Point(1, 2), pd.DataFrame({"b": [1], "a": ["x"]})),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_key_that_left_nothing_out_is_the_first_releases(value):
+    f = define("import numpy as np\ndef g(): return np.pi * C.rate\ndef f(x, a=0): return g()", C=SETTINGS)["f"]
+    assert KeyedCall(f, (value, 1), {}, "c").key == fingerprint(("c", fingerprint(f), None, {"x": value, "a": 1}))
+
+
+def test_an_entry_of_the_first_release_is_found(call, tmp_path):
+    (tmp_path / "cache/sorted").mkdir(parents=True)
+    key = "6e12e32a87f637baf4afa2c68687e6b826f2418d0e4f9f97b0f62dad5368f6ce"
+    shutil.copy(FIXTURES / "cache_v1.pickle", tmp_path / f"cache/sorted/sorted_{key}.pickle")
+    assert call(sorted, [torch.ones(2), "a", np.arange(3)], reverse=True)["frames"] == [1, 2]
+
+
+def test_the_stored_list_of_sources_is_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(FIXTURES / "cache_sources_v1.json", ".entry.sources.json")
+    for content in ("abc", "edited"):
+        write(tmp_path / "helpers.py", content)
+        assert sources_are_unchanged(tmp_path / "entry") == (content == "abc")
