@@ -106,6 +106,15 @@ __device__ __forceinline__ S read(const Parameter& parameter, int64_t index) {
   return widen(static_cast<const T*>(parameter.data)[index]);
 }
 
+template <typename T, typename S = Accumulator<T>>
+__device__ __forceinline__ void write(const Parameter& parameter, int64_t index, Accumulator<T> value) {
+  if (parameter.wide) {
+    static_cast<S*>(parameter.data)[index] = value;
+  } else {
+    static_cast<T*>(parameter.data)[index] = narrow<T>(value);
+  }
+}
+
 // Elements that move in one access.
 template <typename T, int Count>
 struct alignas(sizeof(T) * Count) Pack {

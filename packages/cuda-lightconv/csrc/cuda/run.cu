@@ -46,11 +46,7 @@ __global__ void __launch_bounds__(32 * kReduceRows) reduce_kernel(const Problem 
   __syncthreads();
   if (row > 0 || k >= p.taps) return;
   for (int other = 1; other < kReduceRows; ++other) total += totals[other][lane];
-  if (p.gradient.wide) {
-    static_cast<S*>(p.gradient.data)[p.tap_index(head, k)] = static_cast<S>(total);
-  } else {
-    static_cast<T*>(p.gradient.data)[p.tap_index(head, k)] = narrow<T>(static_cast<S>(total));
-  }
+  write<T>(p.gradient, p.tap_index(head, k), static_cast<S>(total));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace tw::cuda::sliding {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 128;
 constexpr int kSums = 16, kQuad = 4;
 
 // The threads on one line. A line of channels is at least 128 bytes, and a warp's worth.
@@ -175,7 +175,7 @@ __device__ __forceinline__ void write_partials(const Problem& p, const Schedule&
 }
 
 template <typename T, bool FramesInner>
-__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 1 : 3)
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 5)
     kernel(const Problem p, const Schedule schedule, const Shape shape) {
   using S = Accumulator<T>;
   constexpr int kOwnLanes = kLanes<T, FramesInner>, kPitch = FramesInner ? 1 : kRowPitch<T, kOwnLanes>;
