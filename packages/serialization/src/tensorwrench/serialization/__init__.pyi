@@ -19,6 +19,7 @@ from .audio import (
     AudioMetaData as AudioMetaData,
     dump_audio as dump_audio,
     info_audio as info_audio,
+    iter_audio as iter_audio,
     load_audio as load_audio,
     save_audio as save_audio,
 )

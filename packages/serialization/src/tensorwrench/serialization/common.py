@@ -20,7 +20,7 @@ _EXTENSIONS: dict[SavingBackend, str] = {
     "h5py": "h5 hdf hdf5",
     "numpy": "npz npy",
     "safetensors": "safetensors",
-    "torchaudio": "mp3 wav aac ogg opus flac",
+    "torchaudio": "mp3 wav aac ogg opus flac m4a mp4 mkv webm",
     "yaml": "yml yaml",
 }
 

@@ -5,6 +5,10 @@ from typing import Any
 
 import torch
 
+from ...core._optional import require
+
+BACKENDS = (None, "soundfile", "sox", "sox_io", "ffmpeg")
+
 # libsndfile's subtype for each (encoding, bits per sample). The first of an encoding is its default.
 SUBTYPES = {
     ("PCM_S", 16): "PCM_16",
@@ -31,6 +35,10 @@ _NATIVE = {
     torch.int32: ("PCM_S", 32),
     torch.float64: ("PCM_F", 64),
 }
+
+
+def import_soundfile() -> Any:
+    return require("soundfile", "Reading or writing audio")
 
 
 @functools.lru_cache(maxsize=64)
