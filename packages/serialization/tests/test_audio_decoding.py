@@ -149,6 +149,15 @@ def test_a_hole_is_an_error(name):
         load(data[:middle] + bytes(2000) + data[middle + 2000 :])
 
 
+@pytest.mark.parametrize("name", ["FLAC", "piped flac", "vorbis", "opus"])
+def test_a_flipped_bit_is_an_error_where_there_are_checksums(name):
+    for fraction in (0.15, 0.3, 0.6, 0.999):
+        data = bytearray(content(name))
+        data[int(len(data) * fraction)] ^= 4
+        with pytest.raises(ValueError, match="<BytesIO>: "):
+            load(data)
+
+
 @pytest.mark.parametrize("name", ["vorbis", "MP3"])
 def test_joined_files_do_not_stop_after_the_first(name):
     assert load(content(name) * 2).shape[1] >= 2 * load(content(name)).shape[1]

@@ -4,20 +4,17 @@ import contextlib
 import functools
 import io
 import os
-import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from ...core.paths import as_path
 from .._files import File, is_path, name_of, open_binary
 from .._magic import HEAD_SIZE, unreadable
-from .decoder import END, Decoder, cut_short
+from .decoder import END, Decoder
 from .ffmpeg import open_with_ffmpeg
 from .formats import import_soundfile
+from .ogg import count_whole_streams
 from .sndfile import SndfileDecoder, sequential_class
-
-_MAX_OGG_PAGE = 1 << 16
-_FIRST_OGG_PAGE = b"OggS\0\2"
 
 
 @contextlib.contextmanager
@@ -43,7 +40,7 @@ def open_audio(file: File) -> Iterator[Decoder]:
         except soundfile.LibsndfileError:
             sound = None
         is_ogg = head().startswith(b"OggS") if sound is None else sound.format == "OGG"
-        is_chain = is_ogg and _count_whole_ogg_streams(name, reopen) > 1
+        is_chain = is_ogg and count_whole_streams(name, reopen) > 1
         decoder = None if sound is None else SndfileDecoder(name, sound, head)
         # libsndfile guesses an MP3's length and stops there, needs a FLAC's, and reads only a chain's first link.
         if decoder is None or is_chain or sound.subtype.startswith("MPEG") or sound.frames >= END:
@@ -53,17 +50,3 @@ def open_audio(file: File) -> Iterator[Decoder]:
             yield decoder
         except soundfile.LibsndfileError as error:
             raise unreadable(name, "audio", head(), error.error_string.rstrip(".")) from None
-
-
-def _count_whole_ogg_streams(name: str, reopen: Callable[[], IO[bytes]]) -> int:
-    """Count the streams in an Ogg file, and refuse one that is cut, which both libraries may read without a word."""
-    count, tail = 0, b""
-    with reopen() as stream:
-        while block := stream.read(1 << 20):
-            count += (tail[1 - len(_FIRST_OGG_PAGE) :] + block).count(_FIRST_OGG_PAGE)
-            tail = (tail + block)[-_MAX_OGG_PAGE:]
-    for page in re.finditer(rb"OggS\0[\x04-\x07].{20}(.)", tail, re.DOTALL):
-        body = page.end() + page[1][0]
-        if body + sum(tail[page.end() : body]) <= len(tail):
-            return count
-    raise cut_short(name, "its last Ogg page is missing")

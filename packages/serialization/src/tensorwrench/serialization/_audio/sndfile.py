@@ -82,6 +82,8 @@ class SndfileDecoder(Decoder):
         block = self._sound.read(count, dtype, always_2d=True)
         if len(block) < count:
             raise cut_short(self.name, f"{at + len(block)} of {self._sound.frames} frames are there")
+        if self._sound.format == "OGG" and "reports a hole" in self._sound.extra_info:
+            raise cut_short(self.name, "an Ogg page is missing, or fails its checksum")
         return block
 
 
