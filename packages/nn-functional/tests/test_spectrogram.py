@@ -24,7 +24,7 @@ def test_matches_a_frame_by_frame_definition():
 
 
 @pytest.mark.parametrize("rate", [16000, 48000])
-def test_one_sound_gives_the_same_values_at_any_rate(rate):
+def test_one_sound_gives_the_same_values_at_any_rate_if_max_frequency_is_fixed(rate):
     low, high = (log_mel(tone(1000, r), r, bands=40, max_frequency=4000)[5:-5].exp() for r in (8000, rate))
     torch.testing.assert_close(high, low, atol=1e-6, rtol=1e-3)
 
@@ -42,6 +42,14 @@ def test_shapes(shape, expected):
 def test_bad_options_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         log_mel(torch.zeros(80), 8000, **bad)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_autocast_changes_nothing(device, dtype):
+    quiet = 1e-3 * tone(1000, 8000).float().to(device)
+    with torch.autocast(device.type, dtype):
+        features = log_mel(quiet, 8000)
+    assert torch.equal(features, log_mel(quiet, 8000))
 
 
 def test_integer_samples_are_refused():

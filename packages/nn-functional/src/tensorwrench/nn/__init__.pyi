@@ -72,6 +72,7 @@ from .modules import (
     Shuffled as Shuffled,
     SoftmaxMultidim as SoftmaxMultidim,
     Sort as Sort,
+    SpecAugment as SpecAugment,
     Squeeze as Squeeze,
     TensorTo as TensorTo,
     TensorToNDArray as TensorToNDArray,

@@ -1,5 +1,6 @@
 """Log-mel features."""
 
+import contextlib
 import math
 
 import torch
@@ -20,8 +21,9 @@ def log_mel(
 ) -> Tensor:
     """Return the natural log of the power in triangular mel bands, as (..., frames, bands).
 
-    Frame `i` is a Hann window centred on sample `i * round(hop * sample_rate)`, with zeros outside the recording. The
-    power is scaled so that one sound gives the same values at any sample rate. Half precision gives float32.
+    Frame `i` is a Hann window centred on sample `i * round(hop * sample_rate)`, with zeros outside the recording. With
+    a fixed `max_frequency`, one sound gives the same values at every sample rate that holds it; by default the bands
+    stretch with the rate. Half precision gives float32, and autocast has no effect.
 
     Args:
         waveform: floating-point samples, (..., time).
@@ -50,7 +52,10 @@ def log_mel(
     spectrum = torch.fft.rfft(padded.unfold(-1, width, step) * taper / taper.sum(), size)
     frequencies = torch.arange(width + 1, dtype=dtype, device=waveform.device) * (sample_rate / size)
     power = spectrum.real.square() + spectrum.imag.square()
-    return (power @ _triangles(frequencies, bands, top) + floor).log()
+    device = waveform.device.type
+    lowered = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    with torch.autocast(device, enabled=False) if lowered else contextlib.nullcontext():  # float16 has no 1e-10.
+        return (power @ _triangles(frequencies, bands, top) + floor).log()
 
 
 def _triangles(frequencies: Tensor, bands: int, top: float) -> Tensor:

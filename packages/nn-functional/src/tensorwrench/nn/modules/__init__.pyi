@@ -10,6 +10,7 @@ from . import (
     numpy as numpy,
     padding as padding,
     powerset as powerset,
+    spec_augment as spec_augment,
     tensor as tensor,
     transform as transform,
 )
@@ -55,6 +56,7 @@ from .multilabel import (
 from .numpy import NDArrayToTensor as NDArrayToTensor, TensorToNDArray as TensorToNDArray, ToNDArray as ToNDArray
 from .padding import PadAndStackRec as PadAndStackRec, PadDim as PadDim, PadDims as PadDims
 from .powerset import MultilabelToPowerset as MultilabelToPowerset, PowersetToMultilabel as PowersetToMultilabel
+from .spec_augment import SpecAugment as SpecAugment
 from .tensor import (
     FFT as FFT,
     IFFT as IFFT,
