@@ -39,9 +39,9 @@ def test_names_round_trip(lists):
 @pytest.mark.parametrize("dim", [0, 1, -1])
 def test_classes_along_any_dim(dim):
     multihot = torch.rand(2, 3, 4) < 0.5
-    expected = [[row.nonzero().flatten().tolist() for row in item] for item in multihot.movedim(dim, -1)]
+    expected = [[row.nonzero().flatten().tolist() for row in item] for item in multihot.transpose(dim, -1)]
     assert F.multihot_to_multi_indices(multihot, dim=dim) == expected
-    assert_close(F.multi_indices_to_multihot(expected, multihot.shape[dim]), multihot.movedim(dim, -1))
+    assert_close(F.multi_indices_to_multihot(expected, multihot.shape[dim]), multihot.transpose(dim, -1))
 
 
 def test_keep_tensor_stacks_where_it_can():

@@ -107,6 +107,8 @@ def view_as_complex(x: Any) -> Any:
         return complex(*x)
     if not isinstance(x, (Tensor, np.ndarray)):
         raise TypeError(f"x must be a tensor, an array or a pair of numbers, got {x!r:.80}")
+    if isinstance(x, np.ndarray) and x.dtype.kind in "iu":
+        x = x.astype(np.float64)
     if x.shape[-1:] != (2,) or not (x.is_floating_point() if isinstance(x, Tensor) else x.dtype.kind == "f"):
         raise ValueError(f"x must be floating with a last dimension of 2, got {x.dtype} of shape {tuple(x.shape)}")
     if isinstance(x, np.ndarray):

@@ -94,7 +94,7 @@ def flatten(x: Any, start_dim: int = 0, end_dim: int | None = None) -> Any:
     if is_array or start_dim < 0 or (end_dim or 0) < 0:
         shape = (x.shape if is_array else (1,) * get_ndim(x)) or (1,)
         start_dim = as_dim(start_dim, shape, "start_dim")
-        end_dim = as_dim(-1 if end_dim is None else end_dim, shape, "end_dim")
+        end_dim = as_dim(-1 if end_dim is None else min(end_dim, len(shape) - 1), shape, "end_dim")
     if end_dim is not None and start_dim > end_dim:
         raise ValueError(f"start_dim must not come after end_dim, got {start_dim} and {end_dim}")
     if is_array and end_dim is not None:

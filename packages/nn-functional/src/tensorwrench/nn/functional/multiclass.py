@@ -31,7 +31,8 @@ def index_to_onehot(
             [False, False, False]])
     """
     indices = as_indices(index, "index", as_device(device)).unsqueeze(-1)
-    return mark_classes(indices, as_count(num_classes, "num_classes"), padding_idx, as_dtype(dtype), "index")
+    dtype = as_dtype(dtype) or torch.int64  # That of torch's `one_hot`.
+    return mark_classes(indices, as_count(num_classes, "num_classes"), padding_idx, dtype, "index")
 
 
 one_hot = index_to_onehot
@@ -100,7 +101,7 @@ def probs_to_onehot(
     """
     probs = as_tensor(probs)
     index = send(probs_to_index(probs, dim=dim), as_device(device)).unsqueeze(dim)
-    return index.new_zeros(probs.shape, dtype=as_dtype(dtype) or torch.bool).scatter_(dim, index, 1)
+    return index.new_zeros(probs.shape, dtype=as_dtype(dtype) or torch.int64).scatter_(dim, index, 1)
 
 
 def _best(scores: Any, dim: int, name: str) -> tuple[Tensor, Tensor]:

@@ -68,7 +68,7 @@ def multihot_to_multi_indices(
         multihot: a tensor, an array or nested lists.
         keep_tensor: return rows as tensors, stacked wherever they are equally long.
         padding_idx: pad every row with this to the length of the longest.
-        dim: the dimension of the classes. The others give the levels of the result.
+        dim: the dimension of the classes. It swaps places with the last, and the others give the result's levels.
 
     >>> multihot_to_multi_indices(torch.tensor([[1, 0, 1], [0, 0, 0]]))
     [[0, 2], []]
@@ -77,7 +77,7 @@ def multihot_to_multi_indices(
     if marks.is_floating_point():
         message = "multihot must hold whole numbers; probs_to_multi_indices takes probabilities"
         check_between(marks.detach().frac(), 0, 0, message, quote=False)
-    active = marks.bool().movedim(as_dim(dim, marks.shape), -1)
+    active = marks.bool().transpose(as_dim(dim, marks.shape), -1)
     batch, num_classes = active.shape[:-1], max(active.shape[-1], 1)
     places = true_positions(active)
     rows = places // num_classes
