@@ -104,6 +104,7 @@ def test_an_export_serves_other_shapes(case, device):
     assert exported(*other) == ctc_loss(*other)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_a_scripted_module_can_be_saved_and_trained(case, device):
     file = io.BytesIO()
     torch.jit.save(torch.jit.script(CTCLoss(reduction="none", from_logits=True)), file)

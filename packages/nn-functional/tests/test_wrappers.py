@@ -135,10 +135,27 @@ def test_seeded_module_draws_anew_in_each_worker_and_epoch():
 
 
 @pytest.mark.parametrize("name", ["Abs", "FFT", "Transpose", "Pow", "Normalize"])
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 def test_simple_modules_can_be_scripted(name):
     module = getattr(nn, name)(*MODULES[name][0])
     assert_same(run(torch.jit.script(module), name), run(module, name))
+
+
+class Holder(torch.nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x, mask):
+        return self.layer(x, mask) if isinstance(self.layer, nn.MaskedMean | nn.MaskedSum) else self.layer(x)
+
+
+@every
+def test_fx_traces_a_model_that_holds_it(name):
+    module = getattr(nn, name)(*MODULES[name][0])
+    traced = torch.fx.symbolic_trace(Holder(module))
+    assert_same(run(lambda x, mask=None: traced(x, mask), name), run(module, name))
 
 
 def test_torch_names_are_torchs_own():

@@ -9,6 +9,7 @@ import types
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 _missing: list[str] = []
 
@@ -55,7 +56,7 @@ ctc_backward = _find("ops.aten._ctc_loss_backward.default", None)
 def is_watched() -> bool:
     """Whether a compiler, tracer, mode or transform expects to see each operator."""
     return (
-        torch.compiler.is_compiling()
+        is_dynamo_compiling()
         or transforms_active()
         or forward_ad._current_level >= 0
         or dispatch_modes() > 0
@@ -89,5 +90,8 @@ def break_graph() -> None:
 
 
 def direct_apply(function: type[torch.autograd.Function]) -> Any:
-    """`function.apply`, without the wrapper that only `torch.func` needs."""
+    """Return `function.apply`, without the wrappers that torch puts round it and round `function.backward`."""
+    node = getattr(function, "_backward_cls", None)
+    if node is not None:
+        node.apply = function.backward
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)

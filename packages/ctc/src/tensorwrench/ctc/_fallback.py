@@ -41,12 +41,12 @@ def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -
     host = checked_on_host(batch)
     rows = batch.log_probs.shape[1]
     device, dtype = batch.log_probs.device, _working_dtype(batch.log_probs)
+    log_softmax = batch.log_probs.log_softmax(2, dtype) if from_logits else None  # A GPU does it meanwhile.
     tables, has_blank_label = _index_tables(host)
     packed = torch.from_numpy(np.concatenate([table.ravel() for table in tables])).to(device)
     classes, column_frames, labels, divisors, times = packed.split([table.size for table in tables])
     classes, outside = classes.view(rows, -1), times.view(-1, 1, 1) >= column_frames.view(rows, -1)
 
-    log_softmax = batch.log_probs.log_softmax(2, dtype) if from_logits else None
     emissions, shifts = _emissions(batch.log_probs if log_softmax is None else log_softmax, classes, outside, dtype)
     labels = labels.to(emissions.device)
     lengths = host.input_lengths.tolist(), host.target_lengths.tolist()
@@ -71,7 +71,7 @@ def gradient(upstream: Tensor, log_probs: Tensor, lattice: Lattice, reduction: i
     dtype = lattice.emissions.dtype
     scale = upstream / lattice.divisors if reduction == REDUCTIONS["mean"] else upstream
     is_zero = lattice.outside[..., :1] | ((lattice.losses == math.inf) | (scale == 0))[:, None]
-    scale = torch.add(scale, lattice.losses - lattice.losses).to(dtype)[:, None].masked_fill(is_zero, 0)  # Keeps NaN.
+    scale = (scale + 0 * lattice.losses).to(dtype)[:, None].masked_fill(is_zero, 0)  # Keeps NaN.
     posteriors = _posteriors(log_probs, lattice).to(dtype).to(log_probs.device)
     # A frame's posteriors add up to 1. Most of their error is common to the frame, and this removes it.
     posteriors.mul_(scale / posteriors.sum(2, keepdim=True)).masked_fill_(is_zero, 0)

@@ -33,7 +33,8 @@ def check_arguments(
     x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, padding_l: int, layout: str
 ) -> None:
     """Check everything that is known without reading a tensor's values."""
-    check_choice("layout", layout, LAYOUTS)
+    if layout not in LAYOUTS:
+        check_choice("layout", layout, LAYOUTS)
     shape = x.shape
     if len(shape) != 3:
         raise ValueError(f"x must have 3 dimensions ({layout}), got shape {tuple(shape)}")

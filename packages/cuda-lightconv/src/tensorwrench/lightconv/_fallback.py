@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.grad import conv1d_weight
 
+from ..core._torch_private import is_tracing
 from ._checks import check_length_values
 
 
@@ -16,11 +17,12 @@ def forward(
     if x.numel() == 0:  # `conv1d` refuses it. The parameters still get their gradients, which are zero.
         return (x * weight.sum() + (0 if bias is None else bias.sum())).to(x.dtype).contiguous()
     inside = frames_inside(x, lengths, layout)
-    rows, padding = _padded_rows(masked(x, inside), weight.shape[1], padding_l, layout)
-    heads, channels = weight.shape[0], rows.shape[1]
+    sizes = (*weight.shape, x.shape[layout.index("C")])
+    heads, taps, channels = map(int, sizes) if is_tracing() else sizes  # ONNX needs the filter's shape as a constant.
+    rows, padding = _padded_rows(masked(x, inside), taps, padding_l, layout)
     weight = weight.to(torch.promote_types(weight.dtype, rows.dtype))  # A head's channels add their gradients in this.
-    taps = weight[:, None].expand(-1, channels // heads, -1).reshape(channels, 1, -1).to(rows.dtype)
-    y = F.conv1d(rows, taps, None if bias is None else bias.to(rows.dtype), padding=padding, groups=channels)
+    filters = weight[:, None].expand(heads, channels // heads, taps).reshape(channels, 1, taps).to(rows.dtype)
+    y = F.conv1d(rows, filters, None if bias is None else bias.to(rows.dtype), padding=padding, groups=channels)
     return masked(y.to(x.dtype).permute(["BCT".index(axis) for axis in layout]), inside).contiguous()
 
 

@@ -63,7 +63,7 @@ class Operator:
         """Decorate the backward function for the first `inputs` arguments. `Derivative` describes it and `save`."""
 
         def register(backward: Function) -> Function:
-            derivative = Derivative(f"{self._kernels.package}::{self._name}", inputs, save, backward, self._keeps)
+            derivative = Derivative(f"{self._kernels.package}::{self._name}", save, backward, self._keeps)
             derivative.register(self.overload, self._kernels.library)
             self._differentiable, self._attach = inputs, derivative.attach_function()
             self._transformable = derivative.transformable_function(self.overload)

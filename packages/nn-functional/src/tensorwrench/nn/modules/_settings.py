@@ -8,11 +8,22 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import torch
 from torch import nn
+from torch.fx import Proxy, Tracer
 
 from ...core.make import GeneratorLike, as_generator
 
 
-class Wrapper(nn.Module):
+class Leaf(nn.Module):
+    """A module that `torch.fx` records as one call, as it does torch's own. It could not follow the checks inside."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()):
+            if isinstance(value, Proxy) and isinstance(value.tracer, Tracer):
+                return value.tracer.create_proxy("call_module", value.tracer.path_of_module(self), args, kwargs)
+        return super().__call__(*args, **kwargs)
+
+
+class Wrapper(Leaf):
     """A module whose settings are plain attributes, named as the arguments of the function that it calls."""
 
     _setting_names: ClassVar[tuple[str, ...]] = ()

@@ -6,70 +6,7 @@ from typing import Any
 from torch.nn import Module, ModuleDict as ModuleDict, ModuleList as ModuleList, Sequential as Sequential
 
 from ._settings import describe
-from .module import DeviceDetectMode, EModule as EModule, In, Out
-
-
-class ESequential(EModule[In, Out], Sequential):
-    """A `Sequential` that is an `EModule`.
-
-    With `unpack_tuple` or `unpack_dict`, a tuple, or a dict with string keys, is spread into a stage's arguments.
-
-    >>> from torch import nn
-    >>> ESequential(nn.Linear(2, 3), nn.ReLU()).config
-    {'0.in_features': 2, '0.out_features': 3, '1.inplace': False}
-    """
-
-    def __init__(
-        self,
-        *args: Module | Mapping[str, Module],
-        unpack_tuple: bool = False,
-        unpack_dict: bool = False,
-        strict_load: bool = False,
-        config_to_extra_repr: bool = False,
-        device_detect_mode: DeviceDetectMode = "first_param",
-    ) -> None:
-        super().__init__(
-            strict_load=strict_load, config_to_extra_repr=config_to_extra_repr, device_detect_mode=device_detect_mode
-        )
-        self._unpack_tuple = unpack_tuple
-        self._unpack_dict = unpack_dict
-        stages: Any = args[0].items() if len(args) == 1 and isinstance(args[0], Mapping) else enumerate(args)
-        for name, stage in stages:
-            self.add_module(str(name), stage)
-
-    @property
-    def unpack_tuple(self) -> bool:
-        """Whether a tuple is spread into positional arguments."""
-        return self._unpack_tuple
-
-    @property
-    def unpack_dict(self) -> bool:
-        """Whether a dict with string keys is spread into keyword arguments."""
-        return self._unpack_dict
-
-    def tolist(self) -> list[Module]:
-        """Return the stages."""
-        return list(self)
-
-    def todict(self) -> dict[str, Module]:
-        """Return the stages by name."""
-        return dict(zip(self._modules, self, strict=True))
-
-    def forward(self, x: Any) -> Any:
-        for stage in self:
-            if self._unpack_tuple and isinstance(x, tuple):
-                x = stage(*x)
-            elif self._unpack_dict and isinstance(x, dict) and all(isinstance(key, str) for key in x):
-                x = stage(**x)
-            else:
-                x = stage(x)
-        return x
-
-    def __getitem__(self, idx: int | slice) -> Any:
-        part = super().__getitem__(idx)
-        if isinstance(idx, slice) and isinstance(part, ESequential):
-            part._unpack_tuple, part._unpack_dict = self._unpack_tuple, self._unpack_dict
-        return part
+from .module import DeviceDetectMode, EModule as EModule, ESequential as ESequential, In, Out
 
 
 class EModuleList(EModule[In, list[Out]], ModuleList):

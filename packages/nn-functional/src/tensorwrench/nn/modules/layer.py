@@ -5,9 +5,10 @@ from torch import Tensor, nn
 
 from ...core.make import DeviceLike, DTypeLike, as_device, as_dtype
 from ..functional._checks import as_count
+from ._settings import Leaf
 
 
-class PositionalEncoding(nn.Module):
+class PositionalEncoding(Leaf):
     """Add `init_pos_emb` to embeddings of shape `(time, ..., emb_size)`, then apply dropout. Time comes first.
 
     >>> PositionalEncoding(2, dropout_p=0.0)(torch.zeros(2, 2))

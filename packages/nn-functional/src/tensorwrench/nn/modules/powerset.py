@@ -1,11 +1,12 @@
 """Modules that convert between multilabel and powerset encodings."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..functional.powerset import build_powerset_mapping, multilabel_to_powerset, powerset_to_multilabel
+from ._settings import Leaf
 
 
-class _Powerset(nn.Module):
+class _Powerset(Leaf):
     """Keeps the mapping as a buffer, which follows the module's device and stays out of checkpoints."""
 
     _mapping: Tensor

@@ -30,7 +30,7 @@ from ..functional.transform import (
     view_as_complex,
     view_as_real,
 )
-from ._settings import Wrapper, describe, running_generator, settings
+from ._settings import Leaf, Wrapper, describe, running_generator, settings
 from .module import EModule
 
 T = TypeVar("T")
@@ -186,21 +186,21 @@ class TopP(Wrapper):
         return top_p(x, **self._options())
 
 
-class ToItem(nn.Module):
+class ToItem(Leaf):
     """Module form of `to_item`."""
 
     def forward(self, x: Any) -> Any:
         return to_item(x)
 
 
-class ViewAsComplex(nn.Module):
+class ViewAsComplex(Leaf):
     """Module form of `view_as_complex`."""
 
     def forward(self, x: Any) -> Any:
         return view_as_complex(x)
 
 
-class ViewAsReal(nn.Module):
+class ViewAsReal(Leaf):
     """Module form of `view_as_real`."""
 
     def forward(self, x: Any) -> Any:
@@ -217,7 +217,7 @@ class Identity(nn.Module):
         return x
 
 
-class MoveToRec(nn.Module):
+class MoveToRec(Leaf):
     """Module form of `move_to`."""
 
     def __init__(self, predicate: Predicate | None = None, **kwargs: Any) -> None:
