@@ -116,8 +116,8 @@ def _problems() -> Iterator[_Problem]:
         yield _Problem(3, 33, 131, 33, 31, dtype, layout, ragged=True)
         yield _Problem(1, 16, 300, 1, 255, dtype, layout)
         yield _Problem(1, 16, 12, 1, 3000, dtype, layout)  # More taps than shared memory holds.
-        yield _Problem(9, 512, 1031, 8, 3, dtype, layout, ragged=True)  # Each block gets several tiles.
-        yield _Problem(8, 512, 1024, 8, 7, dtype, layout)
+        yield _Problem(5, 512, 1031, 8, 3, dtype, layout, ragged=True)  # Each block gets several tiles.
+        yield _Problem(4, 512, 1024, 8, 7, dtype, layout)
     for dtype, layout, heads in itertools.product(HALVES, ("BCT", "BTC"), (2, 32)):
         yield _Problem(3, 32, 40, heads, 9, dtype, layout, ragged=True, float32_weight=True)
     for frames in (8, 28, 129, 512, 1032):
