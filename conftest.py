@@ -12,6 +12,17 @@ settings.load_profile("seeded")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
+def pytest_itemcollected(item):
+    """Mark the tests that tools/gpu_check.py selects."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    reasons = [mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif")]
+    on_gpu = [name for name, value in parameters.items() if isinstance(value, str) and value == "cuda"]
+    if on_gpu or any("GPU" in reason for reason in reasons):
+        item.add_marker("gpu")
+    if {"anywhere", "native", "gpu_kernels", "cuda_kernels"}.intersection(on_gpu):
+        item.add_marker("small")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(request, tmp_path_factory, monkeypatch):
     """Seed torch, and give each documentation example an empty working folder and home."""

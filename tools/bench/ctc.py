@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
 from tensorwrench.ctc import backend, ctc_loss
+from tensorwrench.ctc._kernels import kernels
 
-from .harness import Options, Table, race
+from .harness import Options, Table, on_fallback, race, replayed
 
 # (T, N, C, S), and the least speed-up asked for on the CPU and on a GPU.
 SHAPES = {
@@ -77,11 +78,13 @@ def ragged(workload: Workload) -> Workload:
 
 
 def converged(workload: Workload) -> Workload:
-    """A model that is sure and right. Losses are then near zero, and every row is computed again in float64."""
+    """A model that is sure and right, so that losses are near zero. Each label might as well last a second frame."""
     frames, labels = len(workload.scores), workload.targets.shape[1]
     path = workload.targets.new_zeros(workload.scores.shape[:2])
     path[torch.arange(labels) * frames // labels] = workload.targets.T
-    return replace(workload, scores=workload.scores.scatter(2, path[..., None], 22.0))
+    scores = workload.scores.scatter(2, path[..., None], 20.0)
+    second = path.roll(1, 0)[..., None]
+    return replace(workload, scores=scores.scatter(2, second, 19.7).where(second > 0, scores))
 
 
 VARIANTS: dict[str, Callable[[Workload], Workload]] = {
@@ -89,7 +92,6 @@ VARIANTS: dict[str, Callable[[Workload], Workload]] = {
     "bfloat16": lambda workload: replace(workload, scores=workload.scores.bfloat16()),
     "log-probabilities": lambda workload: replace(workload, scores=workload.scores.log_softmax(2), from_logits=False),
     "no gradient": lambda workload: replace(workload, backward=False),
-    "losses near zero": converged,
 }
 
 
@@ -131,18 +133,34 @@ def peak_megabytes(function: Callable[[], object], device: torch.device) -> floa
 
 
 def run(options: Options) -> Iterator[Table]:
+    assert backend(options.device) != "pytorch", f"no kernel serves {options.device}"
     on_gpu = options.device.type == "cuda"
     peer = "torch, faster route" if on_gpu else "torch"
     main = Table(f"CTC forward and backward from float32 logits ({backend(options.device)} kernels)", peer)
     variants = Table("CTC, other calls", peer)
+    learnt = Table("CTC with every row well learnt", "Ours, random logits")
+    graphs = Table("CTC replayed from a CUDA graph", peer)
+    fallback = Table("CTC on the fallback", "torch")
     errors = Table("CTC gradient error against float64, relative norm", "torch", unit="")
     memory = Table("CTC peak extra memory", "torch", unit="MB")
     for shape, targets in (QUICK_SHAPES if options.quick else SHAPES).items():
         name, workload = "T={}, N={}, C={}, S={}".format(*shape), make_workload(shape, options.device)
-        main.add(name, *time_both(workload, options, least_rounds=5), targets[on_gpu])
+        seconds, peers = time_both(workload, options, least_rounds=5)
+        main.add(name, seconds, peers, targets[on_gpu])
+        steps: dict[str, Callable[[], object]] = {"learnt": converged(workload).ours, "random": workload.ours}
+        learnt.add(name, *race(steps, options).values(), 1 / 1.5)
+        if on_gpu:
+            times = race({key: replayed(step) for key, step in steps.items()}, options)
+            learnt.add(f"{name}, from a graph", *times.values(), 1 / 1.5)
+            graphs.add(name, times["random"], peers)
+        steps = {
+            "ours": on_fallback(kernels, options.device, workload.ours),
+            "torch": workload.torch_routes()["native"],
+        }
+        fallback.add(name, *race(steps, options, rounds=3).values(), 1 / 1.5)
         for variant, change in VARIANTS.items():
             variants.add(f"{name}, {variant}", *time_both(change(workload), options, least_rounds=1))
         errors.add(name, *gradient_errors(workload))
         ours, theirs = (peak_megabytes(f, options.device) for f in (workload.ours, workload.torch_routes()["native"]))
         memory.add(name, ours, theirs, (2 if shape[2] == 5000 else 1) if on_gpu else None)
-    yield from (main, variants, errors, memory)
+    yield from (table for table in (main, graphs, learnt, variants, fallback, errors, memory) if table.rows)

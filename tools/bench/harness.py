@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -59,6 +60,28 @@ class Table:
             return f"{value:.4g} {self.unit}".rstrip()
         prefix, scale = next(((p, s) for p, s in [("", 1), ("m", 1e3), ("u", 1e6)] if value * s >= 1), ("n", 1e9))
         return f"{value * scale:.3g} {prefix}s"
+
+
+def replayed(function: Callable[[], object]) -> Callable[[], object]:
+    """Capture `function` in a CUDA graph, which leaves out the host's time."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        function()
+    with torch.cuda.graph(graph, stream=stream):
+        function()
+    return graph.replay
+
+
+def on_fallback(kernels: Any, device: torch.device, function: Callable[[], object]) -> Callable[[], object]:
+    """`function`, with a package's `kernels` set aside."""
+    device = torch.empty(0, device=device).device
+
+    def call() -> object:
+        with kernels.using(device, "pytorch"):
+            return function()
+
+    return call
 
 
 def race(

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tensorwrench.lightconv import LightconvLayer, backend, lightconv
+from tensorwrench.lightconv._kernels import kernels
 
-from .harness import Options, Table, race
+from .harness import Options, Table, on_fallback, race
 
 TAPS = (3, 7, 15, 31, 63)
 TARGETS = {"cpu": (6, 6, 8, 8, 8), "cuda": (1.5, 2, 3, 5, 8)}
@@ -25,11 +26,12 @@ class Case:
     taps: int
     dtype: torch.dtype
     layout: Any = "BCT"
+    depthwise: bool = False
     autocast: bool = False  # Whether the weight is float32, as autocast leaves it.
 
     def __str__(self) -> str:
         dtype = str(self.dtype).removeprefix("torch.") + (" with float32 weights" if self.autocast else "")
-        return f"{dtype}, {self.layout}, B={self.batch}, T={self.frames}, K={self.taps}"
+        return f"{dtype}, {self.layout}, B={self.batch}, T={self.frames}, K={self.taps}" + ", H=C" * self.depthwise
 
     def tensors(self, options: Options) -> tuple[Tensor, Tensor, Tensor]:
         """Return x, the weight and the output's gradient."""
@@ -37,7 +39,7 @@ class Case:
         if options.quick:
             sizes = {"B": 2, "C": 32, "T": min(self.frames, 9)}
         x = torch.randn([sizes[axis] for axis in self.layout], dtype=self.dtype, device=options.device)
-        weight = torch.randn(HEADS, self.taps, device=options.device).softmax(1)
+        weight = torch.randn(sizes["C"] if self.depthwise else HEADS, self.taps, device=options.device).softmax(1)
         weight = weight if self.autocast else weight.to(self.dtype)
         return x.requires_grad_(), weight.requires_grad_(), torch.randn_like(x)
 
@@ -52,7 +54,7 @@ class Case:
 
 
 def per_channel(weight: Tensor, channels: int) -> Tensor:
-    return weight[:, None].expand(-1, channels // HEADS, -1).reshape(channels, 1, -1)
+    return weight[:, None].expand(-1, channels // len(weight), -1).reshape(channels, 1, -1)
 
 
 def agree(ours: Tensor, peer: Tensor, case: Case) -> None:
@@ -80,6 +82,16 @@ def against_conv1d(title: str, cases: list[tuple[Case, float]], options: Options
     return table
 
 
+def fallback_against_conv1d(cases: list[Case], options: Options) -> Table:
+    table = Table("Forward and backward on the fallback", "conv1d")
+    for case in cases:
+        tensors = case.tensors(options)
+        ours = on_fallback(kernels, options.device, training(case.ours, *tensors))
+        times = race({"ours": ours, "peer": training(case.conv1d, *tensors)}, options, rounds=3)
+        table.add(str(case), *times.values(), 1 / 1.5)
+    return table
+
+
 def floor_times(case: Case, options: Options) -> dict[str, float]:
     x, weight, dy = case.tensors(options)
     plain, taps, out = x.detach(), weight.detach(), torch.empty_like(dy)
@@ -89,7 +101,7 @@ def floor_times(case: Case, options: Options) -> dict[str, float]:
         "copy": lambda: out.copy_(plain),
         "add": lambda: torch.add(plain, dy, out=out),
     }
-    return race(rivals, options)
+    return race(rivals, options, rounds=3 if options.device.type == "cuda" else 7)
 
 
 def against_floor(cases: list[Case], options: Options) -> Iterator[Table]:
@@ -159,6 +171,11 @@ def run(options: Options) -> Iterator[Table]:
         table.add(str(case), times["ours"], times["peer"], 1)
     yield table
 
+    yield fallback_against_conv1d([replace(base, taps=k, layout=a) for a in LAYOUTS[:2] for k in (3, 31)], options)
+
     sizes = TAPS if on_gpu else (3, 15, 63)
+    dtypes = [torch.float16, torch.float32] if on_gpu else dtypes
     floors = [replace(base, dtype=d, layout=layout, taps=taps) for d in dtypes for layout in LAYOUTS for taps in sizes]
+    if on_gpu:
+        floors += [replace(case, depthwise=True) for case in floors if case.taps in (3, 7, 31) and case.layout != "TBC"]
     yield from against_floor(floors, options)

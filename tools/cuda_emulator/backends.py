@@ -20,11 +20,23 @@ class EmulatedModule:
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module
-        self._library = ctypes.CDLL(module.__file__)
+        self.path = str(module.__file__)
+        self._library = ctypes.CDLL(self.path)
 
-    def configure(self, multiprocessors: int = 4, shared_bytes: int = 227 * 1024) -> None:
+    def configure(self, multiprocessors: int = 4, shared_bytes: int = 227 * 1024, architecture: int = 90) -> None:
         """Set what `device_info` reports."""
-        self._library.emulator_configure(multiprocessors, ctypes.c_size_t(shared_bytes))
+        self._library.emulator_configure(multiprocessors, ctypes.c_size_t(shared_bytes), architecture)
+
+    def launches_of(self, call: Callable[[], object]) -> list[tuple[int, int, int]]:
+        """Return the address in the file, threads and shared bytes of each launch that `call` makes. None runs."""
+        launches = []
+        listener = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 3)(lambda *launch: launches.append(launch))
+        self._library.emulator_divert(listener)
+        try:
+            call()
+        finally:
+            self._library.emulator_divert(None)
+        return launches
 
     def data_ptr(self, tensor: torch.Tensor) -> int:
         address = torch._C.TensorBase.data_ptr(tensor)

@@ -51,6 +51,8 @@ struct Stamp {
 
 // The running thread's stamp, or false outside a kernel and for the thread's own stack and arguments.
 bool stamp_for(const void* address, Stamp& stamp);
+// Reports a launch to `launches_of` in backends.py, if that is listening. It must then not run.
+bool divert(const void* kernel, dim3 block, size_t shared_bytes);
 void begin_grid(uint32_t epoch, size_t shared_bytes);
 void begin_block(uint32_t epoch);
 void* dynamic_shared();

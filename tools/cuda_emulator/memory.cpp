@@ -30,6 +30,9 @@ struct History {
   Stamp write, read, atomic;
 };
 
+using Listener = void(size_t address, size_t threads, size_t shared_bytes);
+
+Listener* listener = nullptr;
 cuda::DeviceInfo device{4, kMaxSharedBytes, 90};
 std::vector<Range> buffers;
 std::unordered_map<uintptr_t, std::array<History, kPageBytes>> pages;
@@ -61,6 +64,11 @@ bool in_a_buffer(const char* address, size_t bytes) {
 }
 
 }  // namespace
+
+bool divert(const void* kernel, dim3 block, size_t shared_bytes) {
+  if (listener) listener(static_cast<const char*>(kernel) - __ehdr_start, block.x * block.y * block.z, shared_bytes);
+  return listener;
+}
 
 void begin_grid(uint32_t epoch, size_t shared_bytes) {
   if (shared_bytes > device.max_shared_bytes) throw std::runtime_error("emulator: too much shared memory");
@@ -152,9 +160,9 @@ void __ubsan_handle_negate_overflow(void*, void*) { fault("integer overflow", __
 #pragma GCC visibility push(default)
 void emulator_allow(const char* start, size_t bytes) { buffers.push_back({start, start + bytes}); }
 void emulator_forget() { buffers.clear(); }
-void emulator_configure(int multiprocessors, size_t shared_bytes) {
-  // Of the cards that are served, only sm_75 has as little as 64 KiB.
-  device = {multiprocessors, std::min(shared_bytes, kMaxSharedBytes), shared_bytes == 64 * 1024 ? 75 : 90};
+void emulator_configure(int multiprocessors, size_t shared_bytes, int architecture) {
+  device = {multiprocessors, std::min(shared_bytes, kMaxSharedBytes), architecture};
 }
+void emulator_divert(Listener* to) { listener = to; }
 #pragma GCC visibility pop
 }

@@ -194,5 +194,6 @@ def native_extension(name):
         python = PYTHONS[DEFAULT_PYTHON],
         strip = False,
         version = DEFAULT_PYTHON,
+        visibility = [Label("//tests:__pkg__")],
         deps = [name + "_cpu", name + "_cuda_emulated"],
     )

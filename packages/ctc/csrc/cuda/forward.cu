@@ -9,7 +9,7 @@ constexpr int kPlanThreads = 1024, kReduceThreads = 256;
 
 // Checks a row and sorts its labels by class, so that a class's posteriors can later be summed in a fixed order.
 // A row that leaves nothing to solve gets no columns.
-__global__ void __launch_bounds__(kPlanThreads)
+__global__ void __launch_bounds__(kPlanThreads, 1)
     plan_kernel(const Forward call, const Workspace space, const __grid_constant__ Group group) {
   __shared__ int starts_in_warp[kWarp];
   const Batch& batch = call.batch;

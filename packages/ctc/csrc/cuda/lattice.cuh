@@ -11,7 +11,7 @@ template <typename Source>
 size_t lattice_bytes(int threads) {
   using Number = typename Source::Number;
   return std::max(strip_bytes<Number, Source::kDepth>(threads),
-                  strip_bytes<typename Number::Real, 2 * Source::kDepth>(threads));
+                  strip_bytes<typename Number::Real, Source::kSpreadDepth>(threads));
 }
 
 // Runs one half's recursion up to the middle frame, and leaves the shares of each step.
@@ -111,7 +111,7 @@ TW_INLINE void spread(const RowView<Number>& row, const Source& source, int half
       pair = {Number::fraction(weights.blank, total), Number::fraction(weights.label, total)};
       if (half == 0) row.cells_of(row.middle)[j] = pair;
     }
-    run_strip<-1, 2 * Source::kDepth, Source::kLean>(
+    run_strip<-1, Source::kSpreadDepth, Source::kLean>(
         strip, Real{0}, [&](int i) { return shares[i]; },
         [&](Pair<Real> fetched) { return retreat<Real>(pair, skips, fetched); },
         [&](int, Real arriving) {

@@ -149,7 +149,7 @@ struct RowView {
 struct EmissionTable {
   using Number = Narrow;
   using Fetched = Narrow;
-  static constexpr int kDepth = 4;
+  static constexpr int kDepth = 4, kSpreadDepth = 6;  // Any deeper spills on sm_120.
   static constexpr bool kLean = true;
 
   const Narrow* table;
@@ -164,7 +164,7 @@ struct EmissionTable {
 template <typename T>
 struct EmissionsFromInput {
   using Number = Wide;
-  static constexpr int kDepth = 2;
+  static constexpr int kDepth = 2, kSpreadDepth = 4;
   static constexpr bool kLean = false;
   struct Fetched {
     double top;

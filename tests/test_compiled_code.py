@@ -1,0 +1,70 @@
+"""The wheels' CUDA code: every architecture is there, nothing spills, and every launch fits every card."""
+
+import itertools
+from functools import partial
+from pathlib import Path
+
+import pytest
+import torch
+
+from tensorwrench.ctc import _kernels as ctc_kernels, ctc_loss, forced_align
+from tensorwrench.lightconv import LightconvLayer, _kernels as lightconv_kernels, lightconv
+from tools.cuda_emulator.backends import use_backend
+from tools.cuda_emulator.compiled import CARDS, misfits, resources
+
+DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+
+
+def unwritten(*shape, dtype):
+    """Large tensors cost nothing while no page is touched."""
+    return torch.empty(shape, dtype=dtype, requires_grad=True)
+
+
+def train(function, *arguments, **options):
+    result = function(*arguments, **options)
+    result.backward(torch.empty_like(result), inputs=[a for a in arguments if getattr(a, "requires_grad", False)][:2])
+
+
+def ctc_calls():
+    for dtype, classes, labels in itertools.product(DTYPES, [5, 256], [0, 20, 383, 600, 1023, 3000]):
+        targets = torch.arange(labels)[None] % 2 + 1
+        batch = (unwritten(labels + 1, 1, classes, dtype=dtype), targets, [labels + 1], [labels])
+        yield partial(train, ctc_loss, *batch)
+        yield partial(forced_align, batch[0].detach(), *batch[1:])
+
+
+def lightconv_calls():
+    sizes = itertools.product([1, 28, 200, 1024], [1, 3, 31, 50, 63, 127, 255, 400, 700, 3000], [1, 128])
+    for dtype, layout, (frames, taps, heads) in itertools.product(DTYPES, ["BCT", "BTC"], sizes):
+        x = unwritten(*({"B": 1, "C": 128, "T": frames}[axis] for axis in layout), dtype=dtype)
+        weight = unwritten(heads, taps, dtype=torch.promote_types(dtype, torch.float32))
+        yield partial(train, lightconv, x, weight, taps // 2, layout=layout)
+    for dtype, heads in itertools.product(DTYPES, [1, 32]):
+        layer = LightconvLayer(32, 3, num_heads=heads).to(dtype).eval()
+        yield partial(torch.no_grad()(layer), torch.empty(1, 2, 32, dtype=dtype), {})
+
+
+PACKAGES = {"ctc": (ctc_kernels.kernels, ctc_calls), "cuda-lightconv": (lightconv_kernels.kernels, lightconv_calls)}
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_architecture_has_every_kernel_and_none_spills(package):
+    found = resources(PACKAGES[package][0].module.__file__)
+    assert sorted(found) == [75, 80, 90, 100, 120]
+    assert all(kernels.keys() == found[80].keys() for kernels in found.values())
+    assert [(code, name) for code, kernels in found.items() for name, usage in kernels.items() if usage.stack] == []
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_launch_fits_every_card(package):
+    kernels, calls = PACKAGES[package]
+    module, launched = kernels.module.__file__, {}
+    with use_backend(kernels, "emulated", Path("packages", package, "tests").absolute()):
+        torch._C._set_deterministic_algorithms(False)  # It would fill every tensor.
+        for name, card in CARDS.items():
+            problems, launched[name] = misfits(module, kernels.module, card, calls())
+            assert problems == [], name
+    assert set(resources(module)[80]) - set().union(*launched.values()) == {
+        "tw::cuda::(anonymous namespace)::probe_kernel()"
+    }
+    assert not any("toeplitz" in name for name in launched["T4"])
