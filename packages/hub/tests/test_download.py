@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import stat
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import torch
 from tensorwrench.hub import DownloadError, IntegrityError, download_file
 from tensorwrench.serialization import dump_safetensors
 
-from .helpers import checkpoint
+from .helpers import FIXTURES, checkpoint
 from .server import DATA, OTHER, names_in, sha256
 
 
@@ -228,3 +229,9 @@ def test_offline_does_not_return_another_urls_file(server, second, tmp_path):
 def test_offline_finds_the_file_that_the_server_named(server, tmp_path):
     server.always(headers={"Content-Disposition": "attachment; filename=real.pt"})
     assert download_file(server.url, tmp_path) == download_file(server.url, tmp_path, offline=True)
+
+
+def test_reads_the_stored_name(server, tmp_path):
+    (tmp_path / "real.pt").write_bytes(DATA)
+    shutil.copy(FIXTURES / "name_v1.json", tmp_path / f".{sha256(server.url.encode())[:32]}.name.json")
+    assert download_file(server.url, tmp_path, offline=True) == tmp_path / "real.pt"
