@@ -4,6 +4,7 @@ from ._alignment import (
     forced_align as forced_align,
     token_spans as token_spans,
 )
-from ._decoding import greedy_decode as greedy_decode
+from ._decoding.greedy import greedy_decode as greedy_decode
+from ._decoding.vocabulary import Vocabulary as Vocabulary, Word as Word
 from ._kernels import backend as backend
 from ._loss import CTCLoss as CTCLoss, ctc_loss as ctc_loss

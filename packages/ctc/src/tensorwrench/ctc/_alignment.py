@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._arguments import Lengths, as_batch
+from ._arguments import Lengths, as_batch, time_first
 from ._operators import best_path
 
 
@@ -28,13 +28,20 @@ class TokenSpan(NamedTuple):
 
 
 def forced_align(
-    log_probs: Tensor, targets: Tensor, input_lengths: Lengths, target_lengths: Lengths, blank: int = 0
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Lengths,
+    target_lengths: Lengths,
+    blank: int = 0,
+    *,
+    batch_first: bool = False,
 ) -> Alignment:
     """Return the highest-scoring path that spells each row's target.
 
     The arguments are those of `ctc_loss`, but no label may be the blank. Logits serve as well as their log-softmax.
     `labels` (int64) and `scores` (of the input's dtype, without gradient) have shape (N, T), or (T,) for (T, C) input.
-    A row with a NaN among the scores of its labels or the blank gets NaN scores.
+    A row with a NaN among the scores of its labels or the blank gets NaN scores. With `batch_first`, `log_probs` is
+    (N, T, C).
 
     Raises:
         RuntimeError: if a target needs more frames than its row has.
@@ -43,7 +50,7 @@ def forced_align(
     >>> forced_align(log_probs, torch.tensor([[1, 2]]), [3], [2])
     Alignment(labels=tensor([[1, 0, 2]]), scores=tensor([[0., 0., 0.]]))
     """
-    batched, *rest = as_batch(log_probs, targets, input_lengths, target_lengths, blank)
+    batched, *rest = as_batch(time_first(log_probs, batch_first), targets, input_lengths, target_lengths, blank)
     labels, scores = best_path(batched.detach(), *rest)
     return Alignment(labels, scores) if log_probs.dim() == 3 else Alignment(labels[0], scores[0])
 

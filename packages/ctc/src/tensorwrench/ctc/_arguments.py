@@ -97,6 +97,22 @@ def as_scores(log_probs: Tensor, blank: int) -> tuple[Tensor, int]:
     return log_probs if len(shape) == 3 else log_probs.unsqueeze(1), blank
 
 
+def time_first(scores: Tensor, batch_first: bool | None) -> Tensor:
+    """Return (N, T, C) scores as (T, N, C). Anything else is left to `as_scores`."""
+    return scores.transpose(0, 1) if batch_first and isinstance(scores, Tensor) and scores.dim() == 3 else scores
+
+
+def warn_if_batch_first(name: str, scores: Tensor) -> None:
+    """For scores that were taken as (T, N, C) with nothing to confirm it."""
+    frames, rows, _ = scores.shape
+    if frames == 1 and rows > 1:
+        message = (
+            f"{name} of shape {tuple(scores.shape)} is read as {rows} rows of one frame each: pass batch_first=True if "
+            f"it is one row of {rows} frames, or else batch_first=False"
+        )
+        warnings.warn(message, UserWarning, stacklevel=3)
+
+
 def as_lengths(lengths: Lengths, name: str, rows: int) -> Tensor:
     """Return `lengths` as an int32 or int64 tensor of shape (rows,)."""
     tensor = lengths if isinstance(lengths, Tensor) else _to_tensor(lengths, name)

@@ -3,18 +3,22 @@
 import torch
 from torch import Tensor
 
-from ..core._native.memory import readable
-from ._arguments import Lengths, as_lengths, as_scores
-from ._checks import check_input_lengths
+from ...core._native.memory import readable
+from .._arguments import Lengths, as_lengths, as_scores, time_first, warn_if_batch_first
+from .._checks import check_input_lengths
 
 
-def greedy_decode(log_probs: Tensor, input_lengths: Lengths | None = None, blank: int = 0) -> list[list[int]]:
+def greedy_decode(
+    log_probs: Tensor, input_lengths: Lengths | None = None, blank: int = 0, *, batch_first: bool | None = None
+) -> list[list[int]]:
     """Return each row's labels: the best class of each frame, with repeats merged and then blanks dropped.
 
     Args:
         log_probs: log-probabilities or logits of shape (T, N, C). (T, C) counts as a batch of one.
         input_lengths: each row's number of frames, T by default.
         blank: the class of the blank.
+        batch_first: whether `log_probs` is (N, T, C), as Hugging Face models give it. Left out, it is false, and the
+            shape (1, N, C) gets a warning.
 
     Raises:
         RuntimeError: if a frame within its row's length holds a NaN, and so has no best class.
@@ -23,7 +27,9 @@ def greedy_decode(log_probs: Tensor, input_lengths: Lengths | None = None, blank
     >>> greedy_decode(torch.eye(3)[frames].unsqueeze(1), [6])
     [[1, 1, 2]]
     """
-    log_probs, blank = as_scores(log_probs, blank)
+    log_probs, blank = as_scores(time_first(log_probs, batch_first), blank)
+    if batch_first is None and input_lengths is None:
+        warn_if_batch_first("log_probs", log_probs)
     frames, rows, classes = log_probs.shape
     if classes == 0:
         raise RuntimeError(f"log_probs must have at least one class, but its shape is {tuple(log_probs.shape)}")

@@ -1,0 +1,1 @@
+"""From scores to text: vocabularies, language models and searches."""
