@@ -290,3 +290,8 @@ def test_without_torchs_private_names_calls_take_the_operator(case, device, monk
     monkeypatch.setattr(memory, "INCOMPLETE", True)
     monkeypatch.setattr(_operators.loss_forward, "_attach", None)
     assert_close(ours(case, device), expected, rtol=0, atol=0)
+
+
+def test_the_saved_size_is_the_one_that_compilers_have_cached(case):
+    """Inductor's disk cache asserts the size that version 0.1 gave. Another size needs an operator of another name."""
+    assert _operators.loss_forward.overload(*case, 0, 0, False, True, True)[1].shape == (1348,)

@@ -22,6 +22,9 @@ struct Count {
 };
 
 // Takes an Arena's place, and gives a bound on its bytes that needs no division.
+//
+// torch.compile's disk cache keeps such a size across our releases, and fails if it changes. So an element counts as a
+// power of two, which leaves a struct room for another field.
 struct ArenaBound {
   Count bytes = 0;
 
@@ -29,7 +32,9 @@ struct ArenaBound {
   T* take(const Count& count) {
     Arena smallest(nullptr);
     smallest.take<char>(1);
-    bytes = bytes + count * sizeof(T) + smallest.bytes();
+    int64_t room = 1;
+    while (room < int64_t{sizeof(T)}) room *= 2;
+    bytes = bytes + count * room + smallest.bytes();
     return nullptr;
   }
 };
