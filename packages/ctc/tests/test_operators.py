@@ -241,7 +241,9 @@ def test_vmap_over_an_eager_backward_pass(case, device):
     assert_close(rows.sum(0).cpu(), ours(case, device)[1])
 
 
-def test_saved_tensors_may_come_back_as_views(case, device):
+def test_saved_tensors_may_come_back_as_views(anywhere):
+    case, device = random_case(10, 3, 6, 4), anywhere
+
     def unpack(tensor):
         return torch.stack([tensor, tensor], -1)[..., 1]
 

@@ -100,14 +100,14 @@ def _emissions(scores: Tensor, classes: Tensor, outside: Tensor, dtype: torch.dt
 
 def _posteriors(log_probs: Tensor, lattice: Lattice) -> Tensor:
     """Return each column's posterior at each frame, up to a factor for the frame. Rows with no path hold anything."""
-    emissions, losses, alphas = lattice.emissions, lattice.shifted_losses, lattice.alphas
+    # torch's kernel takes some of these to be contiguous, and a saved-tensor hook may return views.
+    kept = lattice.emissions, lattice.labels, lattice.shifted_losses, lattice.alphas
+    emissions, labels, losses, alphas = (tensor.contiguous() for tensor in kept)
     if emissions.dtype == torch.float32 and losses.nan_to_num(0, 0).max().item() > _LARGEST_FLOAT32_LOSS:
         emissions, _ = _emissions(log_probs, lattice.classes, lattice.outside, torch.float64)  # Logits serve too.
-        losses, alphas = ctc_forward(emissions, lattice.labels, *lattice.lengths, 0, False)
+        losses, alphas = ctc_forward(emissions, labels, *lattice.lengths, 0, False)
     # torch gives exp(emissions) - posteriors, and NaN for an emission of -inf.
-    theirs = ctc_backward(
-        torch.ones_like(losses), emissions, lattice.labels, *lattice.lengths, losses, alphas, 0, False
-    )
+    theirs = ctc_backward(torch.ones_like(losses), emissions, labels, *lattice.lengths, losses, alphas, 0, False)
     return emissions.exp().sub_(theirs).nan_to_num_(0, math.inf, -math.inf)
 
 
