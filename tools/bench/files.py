@@ -81,13 +81,18 @@ def _pickle_to(value: Any, path: Path) -> None:
         pickle.dump(value, file)
 
 
+def _owned_safetensors(path: Path) -> dict[str, torch.Tensor]:
+    """Read the values, where the library's default only maps the file."""
+    return safetensors.torch.load_file(path, backend="pread")
+
+
 def _formats(quick: bool) -> Iterator[Format]:
     rows, weights = _records(20 if quick else 20_000), _checkpoint(1 if quick else 64)
     arrays = {name: tensor.numpy() for name, tensor in weights.items()}
     sound = (torch.randn(1, RATE * (1 if quick else 120)) * 2000).round() / 32768
     writer, reader = functools.partial(_text_file, "w"), functools.partial(_text_file, "r")
     yield Format("a.pt", weights, torch.save, torch.load)
-    yield Format("a.safetensors", weights, safetensors.torch.save_file, safetensors.torch.load_file)
+    yield Format("a.safetensors", weights, safetensors.torch.save_file, _owned_safetensors)
     yield Format("a.npy", np.stack(list(arrays.values())), lambda x, path: np.save(path, x), np.load)
     yield Format("a.npz", arrays, lambda x, path: np.savez(path, **x), np.load)
     yield Format("a.pkl", rows, _pickle_to, lambda path: pickle.loads(path.read_bytes()))
@@ -175,6 +180,10 @@ def _times(folder: Path, options: Options) -> Iterator[Table]:
         times = race(calls, options, rounds=15)
         checked = f"{label}, checking {case.check}" if case.check else label
         reads.add(checked, times["ours"], times["peer"], None if case.check else TARGET)
+        if ours.suffix == ".safetensors":
+            mapped = {"ours": functools.partial(load_from, mmap=True), "peer": safetensors.torch.load_file}
+            times = race({key: functools.partial(read, ours) for key, read in mapped.items()}, options, rounds=15)
+            reads.add(f"{label}, mmap=True", times["ours"], times["peer"], TARGET)
         ours.unlink()
         theirs.unlink()
     yield from (writes, syncs, contents, reads)

@@ -128,5 +128,6 @@ def test_what_just_loads_is_written():
 def test_a_list_that_holds_itself_twice_is_refused():
     loop = []
     loop += [loop, loop]
-    with pytest.raises(ValueError, match="refers to itself"):
-        dump_json(loop)
+    for backend in ("json", "jsonl"):
+        with pytest.raises(ValueError, match="refers to itself"):
+            dump_to([loop], saving_backend=backend)

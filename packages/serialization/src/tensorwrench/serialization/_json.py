@@ -25,7 +25,7 @@ _HINTS = (
     (r"Expecting", r"True|False|None", "JSON writes true, false and null"),
     (r"Expecting", r"\Z", "the text ends too soon"),
 )
-_PIECES_PER_WRITE = 1024
+PIECES_PER_WRITE = 1024
 _CONTAINERS = (dict, list, tuple)
 
 # UTF-8 cannot hold the lone surrogates of an undecodable file name, but their backslash form is a JSON escape.
@@ -125,8 +125,10 @@ def _hint(error: json.JSONDecodeError) -> str:
 
 
 def make_encoder(cls: type[json.JSONEncoder] | None = None, **options: Any) -> json.JSONEncoder:
-    encoder: Any = (cls or json.JSONEncoder)(**options)
-    convert = encoder.default if cls or options.get("default") else _refuse
+    converts = bool(cls or options.get("default"))
+    # Else only containers can form a cycle, and `loadable` finds that.
+    encoder: Any = (cls or json.JSONEncoder)(**{"check_circular": converts, **options})
+    convert = encoder.default if converts else _refuse
     encoder.default = lambda value: loadable([convert(value)])[0]
     return encoder
 
@@ -135,14 +137,15 @@ def loadable(values: list[Any]) -> list[Any]:
     """Return `values`, or raise if one would be written as JSON that `parse` refuses."""
     flat, level = itertools.chain.from_iterable, values
     for depth in itertools.count():
-        if not any(issubclass(kind, _CONTAINERS) for kind in set(map(type, level))):
+        kinds = set(map(type, level))
+        if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
             break
         if depth == MAX_DEPTH:
             raise too_deep("The JSON writer")
         if depth > 1:  # Else a list that holds itself twice would double at each level.
             level = list(dict(zip(map(id, level), level, strict=True)).values())
-        dicts = [value for value in level if isinstance(value, dict)]
-        if set(map(type, flat(dicts))) not in ({str}, {int}):
+        dicts = level if kinds == {dict} else [value for value in level if isinstance(value, dict)]
+        if set(map(type, set().union(*dicts))) not in ({str}, {int}):
             for mapping in dicts:
                 _check_keys(mapping)
         sequences = [value for value in level if isinstance(value, list | tuple)] if len(dicts) < len(level) else []
@@ -160,9 +163,9 @@ def _check_keys(mapping: dict[Any, Any]) -> None:
             seen[text] = key
 
 
-def batches(items: Iterator[Any]) -> Iterator[list[Any]]:
-    while batch := list(itertools.islice(items, _PIECES_PER_WRITE)):
-        yield batch
+def batched_text(pieces: Iterator[str]) -> Iterator[str]:
+    while batch := list(itertools.islice(pieces, PIECES_PER_WRITE)):
+        yield "".join(batch)
 
 
 def _refuse(value: object) -> NoReturn:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from .. import core
 from ._decoding import as_text, read_text
 from ._files import File, name_of
-from ._json import batches, decode_document, loadable, make_encoder, parse, write_json_text
+from ._json import batched_text, decode_document, loadable, make_encoder, parse, write_json_text
 
 
 def dump_json(
@@ -34,7 +34,7 @@ def dump_json(
     """
     (value,) = loadable([core.as_builtin(data) if to_builtins else data])
     encoder = make_encoder(indent=indent, ensure_ascii=ensure_ascii, **json_dumps_kwds)
-    pieces = [encoder.encode(value)] if return_content else map("".join, batches(encoder.iterencode(value)))
+    pieces = [encoder.encode(value)] if return_content else batched_text(encoder.iterencode(value))
     return write_json_text(pieces, file, overwrite=overwrite, make_parents=make_parents, return_content=return_content)
 
 

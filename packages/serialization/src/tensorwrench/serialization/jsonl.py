@@ -1,15 +1,16 @@
 """JSON Lines files: one value on each line."""
 
+import itertools
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from .. import core
 from ..core._optional import is_instance
 from ._decoding import read_text
 from ._files import File, name_of
-from ._json import batches, loadable, make_encoder, parse, write_json_text
+from ._json import PIECES_PER_WRITE, loadable, make_encoder, parse, write_json_text
 
 # torchwrench wrote one indented array under this extension. Neither form is a line that dump_jsonl writes.
 _WHOLE_ARRAY = re.compile(r"\s*\[[ \t]*[\r\n]|\[\]\Z")
@@ -43,15 +44,23 @@ def dump_jsonl(
         raise ValueError(f"indent must be None, to keep each record on one line, got {json_dumps_kwds['indent']!r}")
     encode = make_encoder(ensure_ascii=ensure_ascii, **json_dumps_kwds).encode
     records = map(core.as_builtin, data) if to_builtins else data
-    # Each record is encoded as it arrives, since a generator may go on to change it.
-    lines = ((record, encode(record)) for record in records)
-    pieces = (_checked_text(*zip(*batch, strict=True)) for batch in batches(lines))
+    pieces = _lines(iter(records), encode)
     return write_json_text(pieces, file, overwrite=overwrite, make_parents=make_parents, return_content=return_content)
 
 
-def _checked_text(records: tuple[Any, ...], lines: tuple[str, ...]) -> str:
-    loadable(list(records))
-    return "\n".join(lines) + "\n"
+def _lines(records: Iterator[Any], encode: Callable[[Any], str]) -> Iterator[str]:
+    """Yield the text in pieces. Each record is encoded as it arrives, since a generator may go on to change it."""
+    while True:
+        batch, lines = [], []
+        try:
+            for record in itertools.islice(records, PIECES_PER_WRITE):
+                batch.append(record)
+                lines.append(encode(record))
+        finally:
+            loadable(batch)  # It also explains a RecursionError.
+        if not batch:
+            return
+        yield "\n".join(lines) + "\n"
 
 
 def load_jsonl(
