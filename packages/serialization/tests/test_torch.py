@@ -40,9 +40,10 @@ def test_an_ordinary_old_checkpoint_loads(zipped, protocol):
         "saved": datetime.datetime(2024, 1, 2, tzinfo=datetime.UTC),
         "version": torch.__version__,
         "misc": [b"", b"\xff", bytearray(b"a"), {1}, frozenset([2]), 1j, 2**70, collections.Counter("a"), np.float32],
+        "sparse": torch.eye(2).to_sparse(),
         "model": torch.nn.BatchNorm1d(2).state_dict(),
         "weight": torch.nn.Parameter(torch.ones(2, dtype=torch.bfloat16)),
-        "sparse": torch.eye(2).to_sparse(),
+        "kinds": [torch.FloatTensor, torch.per_tensor_affine, torch.device("cpu"), torch.Size([1])],
     }
     loaded = load_torch(save(checkpoint, zipped, protocol))
     assert repr(loaded) == repr(checkpoint)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ._checks import Digest, IntegrityError, why_bad
-from ._files import Receipt, beside, locked, receipt_of, stamp
+from ._checks import Digest, IntegrityError, hash_file, why_bad
+from ._files import Receipt, beside, locked, receipt_of, stamp, write_receipt
 from ._http import DownloadError, Options, check_url, local_path, shown, url_key
 from ._transfer import Transfer, discard_partial
 
@@ -85,8 +85,9 @@ class CachedFile:
             reason = f"offline mode forbids fetching {shown(self.url)}"
             if defect:
                 raise IntegrityError(f"{defect}; {reason}")
-            state = f"{path} came from another URL" if before else f"there is no file at {path}"
-            raise FileNotFoundError(reason if force else f"{state}, and {reason}")
+            if before and not force:
+                raise FileNotFoundError(f"{path} came from another URL, and {reason}; a hash_value could vouch for it")
+            raise FileNotFoundError(reason if force else f"there is no file at {path}, and {reason}")
 
         check_url(self.url)
         if defect:
@@ -139,7 +140,7 @@ class CachedFile:
                 if self.path not in self.copies() or self.defect(self.path):
                     transfer = Transfer(copy.as_uri(), self.path, self.digest, Options(), progress=False)
                     transfer.run(lambda _: self.path)
-                    beside(self.path, "receipt.json").unlink()  # It names the copy, and not our URL.
+                write_receipt(self.path, url_key(self.url), hash_file(self.path, "sha256"))
                 return Obtained(self.path, False, stamp(self.path))
         except (OSError, IntegrityError):  # Our root may be read-only or full.
             return Obtained(copy, False, stamp(copy))

@@ -114,3 +114,7 @@ class Receipt(NamedTuple):
 def receipt_of(path: Path) -> Receipt | None:
     fields = read_note(beside(path, "receipt.json"), {"source": str, "sha256": str})
     return Receipt(**fields) if fields else None
+
+
+def write_receipt(path: Path, source: str, sha256: str) -> None:
+    write_note(beside(path, "receipt.json"), {"source": source, "sha256": sha256})

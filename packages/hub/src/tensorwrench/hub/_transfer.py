@@ -20,7 +20,7 @@ import urllib3
 
 from ..core.atomic import _sync_file, _sync_folder
 from ._checks import Digest, IntegrityError, hash_file, why_bad
-from ._files import Receipt, beside, name_from_header, read_note, write_note
+from ._files import beside, name_from_header, read_note, write_note, write_receipt
 from ._http import DownloadError, Options, TransientError, get, local_path, shown, status_error, url_key
 
 _MAX_WAIT = 120.0
@@ -112,7 +112,7 @@ class Transfer:
             raise IntegrityError(defect)
         _sync_file(content)
         # The receipt goes first: after a crash, a file without one could pass for any URL's.
-        write_note(beside(target, "receipt.json"), Receipt(self.resource.source, sha256)._asdict())
+        write_receipt(target, self.resource.source, sha256)
         os.replace(content, target)
         _sync_folder(target.parent)
         return target

@@ -96,7 +96,7 @@ def download_file(
         if defect := digest and digest.mismatch(target):
             raise IntegrityError(f"{target} is damaged: {defect}; {reason}")
         if not identified and _source_of(target) not in (None, key):
-            raise FileNotFoundError(f"{target} came from another URL, and {reason}")
+            raise FileNotFoundError(f"{target} came from another URL, and {reason}; hash_prefix could vouch for it")
         return target
     if identified and matches(target):
         return target

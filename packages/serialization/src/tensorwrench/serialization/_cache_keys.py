@@ -61,7 +61,9 @@ class KeyedCall:
             state = code.digest(self._function, self._owners)
             self._written, self._unwritten = code.written, None
             if threading.active_count() > 1:
-                self._unwritten = self._digest_unwritten() if self._written else state
+                self._unwritten = state
+                if self._written:  # In this order, a change between the two shows when the call ends.
+                    self._unwritten, state = self._digest_unwritten(), self._digest()
             overlapping = (call._identity for call in _running if self._overlaps(call))
             self._identity: str = _before_own_calls.get(state) or next(overlapping, state)
         parts = (context, self._identity, _source(self._function), given, *_torch_modes())
@@ -80,7 +82,7 @@ class KeyedCall:
                 with contextlib.suppress(ValueError):  # The function has forked.
                     _running.remove(self)
                 with contextlib.suppress(TypeError, ValueError, RuntimeError, KeyError):  # Costs only a miss.
-                    state = StrictEncoder().digest(self._function, self._owners)
+                    state = self._digest()
                     undisturbed = undisturbed or self._unwritten == (
                         self._digest_unwritten() if self._written else state
                     )
@@ -89,6 +91,9 @@ class KeyedCall:
                 if len(_before_own_calls) > _MAX_REMEMBERED:
                     _before_own_calls.popitem(last=False)
         return result, undisturbed
+
+    def _digest(self) -> str:
+        return StrictEncoder().digest(self._function, self._owners)
 
     def _digest_unwritten(self) -> str:
         return StrictEncoder(ignored=self._written).digest(self._function, self._owners)

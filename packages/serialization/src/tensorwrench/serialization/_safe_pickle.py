@@ -90,19 +90,20 @@ def _stand_in_class(value: Any) -> type[StandIn] | None:
     return cls if issubclass(cls, StandIn) else None
 
 
-def _ask_torch(module: str, name: str) -> Any:
-    """Return the class or function of this name if torch's safe loader allows it, else None.
+def _torch_allows(module: str, name: str) -> bool:
+    """Tell whether torch's safe loader accepts this class or function.
 
-    torch does not publish its list, so it is given a checkpoint that holds this name alone.
+    torch does not publish its list, so it is given a file that holds this name alone. It either refuses the name, or
+    goes on to find that it is not the number that a checkpoint starts with.
     """
-    if not all(map(str.isidentifier, f"{module}.{name}".split("."))) or module.endswith(".sparse"):
-        return None  # The legacy sparse constructors check their indices only in torch's own loader.
-    head: Any = (torch.serialization.MAGIC_NUMBER, torch.serialization.PROTOCOL_VERSION, {})
-    parts = [*(pickle.dumps(part, 2) for part in head), f"c{module}\n{name}\n.".encode(), pickle.dumps([], 2)]
-    try:
-        return torch.load(io.BytesIO(b"".join(parts)), weights_only=True, mmap=False)
-    except pickle.UnpicklingError:
-        return None
+    if not all(map(str.isidentifier, f"{module}.{name}".split("."))) or ".sparse." in f"{module}.{name}":
+        return False  # The legacy sparse constructors check their indices only in torch's own loader.
+    with suppress(pickle.UnpicklingError):
+        try:
+            torch.load(io.BytesIO(f"c{module}\n{name}\n.".encode()), weights_only=True, mmap=False)
+        except RuntimeError as error:
+            return "magic number" in str(error)
+    return False
 
 
 def _only_on(kinds: tuple[type, ...], opcode: bytes, target: Callable[[Any], Any]) -> _Handler:
@@ -111,7 +112,7 @@ def _only_on(kinds: tuple[type, ...], opcode: bytes, target: Callable[[Any], Any
 
     def checked(self: Any) -> None:
         container = target(self)
-        if not isinstance(container, (*kinds, StandIn)) and type(container) not in self.allowed_by_user:
+        if not isinstance(container, (*kinds, StandIn)) and type(container) not in self.allowed_by_user.values():
             raise Refused(f"an instruction that changes a {type(container).__name__}")
         handle(self)
 
@@ -133,8 +134,10 @@ class Unpickler(_Base):
         self.read, self.readline, self.readinto = file.read, file.readline, self._read_into
         self.stand_ins = stand_ins
         self.unknown: set[str] = set()
-        entries = torch.serialization.get_safe_globals()
-        self.allowed_by_user = [entry[0] if isinstance(entry, tuple) else entry for entry in entries]
+        self.allowed_by_user = {}
+        for entry in torch.serialization.get_safe_globals():
+            value, path = entry if isinstance(entry, tuple) else (entry, f"{entry.__module__}.{entry.__qualname__}")
+            self.allowed_by_user[path] = value
 
     def load(self) -> Any:
         self.metastack: list[list[Any]] = []
@@ -161,11 +164,13 @@ class Unpickler(_Base):
             renamed = _compat_pickle.IMPORT_MAPPING.get(module, module), name
             module, name = _compat_pickle.NAME_MAPPING.get((module, name), renamed)
         path = f"{module}.{name}"
-        found = _PLAIN_VALUES[path] if path in _PLAIN_VALUES else _ask_torch(module, name)
-        if found is None:
-            self.unknown.add(path)
-            return type(name.rpartition(".")[2], (StandIn,), {})
-        return found
+        for allowed in (_PLAIN_VALUES, self.allowed_by_user):
+            if path in allowed:
+                return allowed[path]
+        if _torch_allows(module, name):
+            return super().find_class(module, name)
+        self.unknown.add(path)
+        return type(name.rpartition(".")[2], (StandIn,), {})
 
     def _reduce(self) -> None:
         function, args = self.stack[-2:]
@@ -192,7 +197,7 @@ class Unpickler(_Base):
         elif isinstance(target, StandIn) or type(target) in (
             *_RECORD_CLASSES,
             torch.nn.Parameter,
-            *self.allowed_by_user,
+            *self.allowed_by_user.values(),
         ):
             _Base.load_build(self)
         elif type(target) is torch.Tensor:  # As torch wrote tensors before 0.4.
