@@ -246,3 +246,25 @@ def test_formulas_are_escaped_on_request(backend):
     cells = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", " =1", "-1.5", "a=b"]
     text = dump_csv({"=h": cells, "n": [-1] * 8}, escape_formulas=True, backend=backend)
     assert parse(text, orient="dict") == {"'=h": [f"'{cell}" for cell in cells[:6]] + cells[6:], "n": ["-1"] * 8}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("last", ["", "\t2"])
+@pytest.mark.parametrize("backend", ["csv", "pandas"])
+def test_stray_quotes_do_not_join_rows(end, last, backend):
+    texts = ['"We sail, at dawn.', "The soup is cold.", 'We never return."']
+    table = end.join([f"path\tsentence{last}", *(f"{n}.mp3\t{text}{last}" for n, text in enumerate(texts))])
+    with pytest.raises(ValueError, match=r"line 2: a stray quote seems to join 3 rows.*QUOTE_NONE"):
+        parse(table, backend=backend)
+    with pytest.warns(UserWarning, match="line 2: a stray quote"):
+        parse(table.replace("\t", ","), backend=backend)
+    assert [row["sentence"] for row in parse(table, quoting=csv.QUOTE_NONE)] == texts
+    assert len(parse(table, quoting=csv.QUOTE_MINIMAL)) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("backend", ["csv", "pandas"])
+@pytest.mark.parametrize(("delimiter", "text"), [("\t", "a\nb\tc"), ("\t", "a\r\nb\tc"), (",", "Dear Ann,\nyes, I do")])
+def test_a_cell_that_looks_like_rows_round_trips(backend, delimiter, text):
+    rows = [{"id": "1", "text": text}]
+    assert parse(dump_csv(rows, delimiter=delimiter, backend=backend)) == rows

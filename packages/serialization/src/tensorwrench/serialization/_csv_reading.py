@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -60,6 +61,9 @@ def read_table(
                 dialect = {**dialect, "skipinitialspace": True}
             records = split(delimiter)
             table = _rectangle(records, name, header, strip)
+            filled_lines = len(lines) - skiprows - lines.count("\n") - lines.count("\r\n")
+            if "quoting" not in dialect and filled_lines > header + len(table.rows):  # Some cell may span lines.
+                _check_for_stray_quotes(split(delimiter), name)
         except csv.Error as error:
             raise ValueError(
                 f"{name}, line {records.line}: a quoted cell is not closed properly ({error}): "
@@ -111,6 +115,12 @@ class _Records:
     def source(self) -> str:
         """The current record as the file spells it."""
         return "".join(self._lines[self._first : self._last]).rstrip("\r\n")
+
+    @property
+    def line_end(self) -> str:
+        """What ends the current record's line, or the one before if nothing does. Breaks inside cells may differ."""
+        ends = (line[len(line.rstrip("\r\n")) :] for line in (self._lines[self._last - 1], self._lines[self._last - 2]))
+        return next(filter(None, ends), "\n")
 
     def quoted_cells(self) -> set[str]:
         """Return the text of the cells that the current record has in quotes."""
@@ -237,6 +247,23 @@ def _rectangle(records: _Records, name: str, header: bool, strip: bool) -> Table
         rows = [row[:width] for row in rows]
     columns = first[:width] if header else [str(index) for index in range(width)]
     return Table(columns, rows, delimiter, verbatim=not (changed or strip or records.dropped_lines))
+
+
+def _check_for_stray_quotes(records: _Records, name: str) -> None:
+    """Find a cell that spans lines, each of which would be a whole row if quotes were ordinary text."""
+    delimiter, quote = records.dialect.delimiter, records.dialect.quotechar or '"'
+    separator = re.compile("\t" if delimiter == "\t" else f"{re.escape(delimiter)}(?! )")  # Prose has ", ".
+    for row in records:
+        lines = [line for line in records.source.split(records.line_end) if line.strip()]
+        whole_rows = len(lines) > 1 < len(row) and all(len(separator.split(line)) == len(row) for line in lines)
+        if whole_rows and quote + delimiter + quote not in records.source:  # A writer that quotes all meant it.
+            message = (
+                f"{name}, line {records.line}: a stray quote seems to join {len(lines)} rows into one: if quotes are "
+                "ordinary characters in this file, pass quoting=csv.QUOTE_NONE; if not, quoting=csv.QUOTE_MINIMAL"
+            )
+            if delimiter == "\t":
+                raise ValueError(message)
+            return warnings.warn(message, stacklevel=4)  # Unlike tabs, commas are common inside cells.
 
 
 def _stripped(row: list[Any]) -> list[Any]:

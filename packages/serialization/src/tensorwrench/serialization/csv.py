@@ -330,13 +330,14 @@ class _Renderer:
             self._header_line = self._render([row])
 
     def is_unclear(self, text: str, width: int) -> bool:
-        """Tell whether `text` may hold a blank-looking row, the header again, a bare return or a false delimiter."""
+        """Tell whether `text` may hold a blank row, a second header, a bare return, a false delimiter or false rows."""
         lines = f"\n{text}"
         return self._may_quote and bool(
             self._blank_line.search(lines)
             or (self._header_line and f"\n{self._header_line}" in lines)
             or (self._line_end != "\r\n" and "\r" in text)
             or "\0" in text  # Beside a line end, it would look like UTF-16.
+            or (self._delimiter == "\t" and '"' in text and any(line.count('"') % 2 for line in text.split("\n")))
             or (width == 1 and self._misleading.search(text))
         )
 
