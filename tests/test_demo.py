@@ -11,7 +11,6 @@ import pytest
 import torch
 
 from tensorwrench._cli import main
-from tensorwrench._demo.corpus import read_manifest
 from tensorwrench._demo.main import load_model
 from tensorwrench._demo.train import train
 from tensorwrench.data import pack_to_hdf
@@ -97,9 +96,13 @@ def test_other_data_starts_afresh_and_keeps_the_first_run(small, tmp_path, capsy
     assert len(list((tmp_path / "out").glob("checkpoint-*.pt"))) == 2
 
 
-def test_a_manifest_from_a_spreadsheet_is_read(tmp_path):
-    (tmp_path / "m.csv").write_text("Speaker;TEXT;Path\r\nann; café ;a.wav\r\n;;\r\n", encoding="utf-8-sig")
-    assert read_manifest(tmp_path / "m.csv") == [{"path": "a.wav", "text": "café"}]
+def test_any_corpus_will_do_and_the_same_data_resumes(small, tmp_path, capsys):
+    manifest, args = small
+    assert demo(*args, "--epochs", 1, "--out", tmp_path / "out") == 0
+    for name, column in (("wav.scp", "path"), ("text", "text")):
+        (tmp_path / name).write_text("".join(f"u{n} {row[column]}\n" for n, row in enumerate(load_csv(manifest))))
+    assert demo("--train", tmp_path, "--test", tmp_path, "--epochs", 1, "--out", tmp_path / "out") == 0
+    assert "resuming after epoch 1" in capsys.readouterr().out
 
 
 def test_bad_rows_are_named_and_counted(small, tmp_path, capsys):

@@ -9,6 +9,7 @@ from . import (
     nn as nn,
     optim as optim,
     serialization as serialization,
+    speech as speech,
     types as types,
     utils as utils,
 )

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import pickle
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,12 @@ def _path(text: str) -> Path:
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"needs a whole number from 1 up, got {text!r}")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"needs a whole number from 0 up, got {text!r}")
     return int(text)
 
 
@@ -49,18 +56,53 @@ def _inspect(args: argparse.Namespace) -> int:
     return 0
 
 
+def _pack(args: argparse.Namespace) -> int:
+    import torch
+
+    from .data import get_auto_num_cpus
+    from .speech import pack_corpus
+
+    rank, world_size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))  # Set by torchrun.
+    cpus = min(16, get_auto_num_cpus() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    torch.set_num_threads(1)  # As in a worker, so that their number cannot change a value.
+    summary = pack_corpus(
+        args.corpus,
+        args.output,
+        features=args.features,
+        sample_rate=args.sample_rate,
+        workers=(cpus if cpus > 1 else 0) if args.workers is None else args.workers,
+        skip_bad=args.skip_bad,
+        overwrite=args.overwrite,
+        verbose=True,
+        shard=(rank, world_size) if world_size > 1 else None,
+    )
+    print(f"{summary}\n", end="")  # In one piece, among the other ranks' output.
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorwrench", description="A toolkit for variable-length sequences.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     demo = commands.add_parser("demo", help="train and score a small speech recogniser, or transcribe with it")
-    demo.add_argument("--train", type=_path, metavar="CSV", help="columns path,text (default: synthetic audio)")
-    demo.add_argument("--test", type=_path, metavar="CSV", help="the recordings to score, in the same form")
+    demo.add_argument("--train", type=_path, metavar="CORPUS", help="as for pack (default: synthetic audio)")
+    demo.add_argument("--test", type=_path, metavar="CORPUS", help="the recordings to score")
     demo.add_argument("--out", type=_path, default="demo-output", metavar="DIR", help="default: %(default)s")
     demo.add_argument("--epochs", type=_positive, default=20, metavar="N", help="default: %(default)s")
     demo.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
     demo.add_argument("--transcribe", nargs="+", metavar="WAV", help="print path<TAB>text with the model in --out")
     demo.set_defaults(run=_demo)
+
+    pack = commands.add_parser("pack", help="store a speech corpus's ids, texts and features in an HDF5 file")
+    layouts = "a CSV, TSV or NeMo manifest, lhotse's cuts, a Kaldi data folder or a LibriSpeech tree"
+    pack.add_argument("corpus", type=_path, metavar="CORPUS", help=layouts)
+    pack.add_argument("-o", "--output", type=_path, required=True, metavar="FILE.h5", help="FILE-RANK.h5 in torchrun")
+    pack.add_argument("--sample-rate", type=_positive, default=16000, metavar="N", help="default: %(default)s")
+    pack.add_argument("--features", choices=["log-mel", "waveform"], default="log-mel", help="default: %(default)s")
+    pack.add_argument("--workers", type=_count, metavar="N", help="default: one for each CPU, up to 16")
+    pack.add_argument("--skip-bad", action="store_true", help="name and leave out unreadable rows, instead of stopping")
+    pack.add_argument("--overwrite", action="store_true", help="replace FILE.h5 if it exists")
+    pack.set_defaults(run=_pack)
 
     commands.add_parser("info", help="show versions, and which kernels run").set_defaults(run=_info)
 

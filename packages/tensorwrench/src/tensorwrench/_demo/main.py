@@ -12,7 +12,7 @@ from ..core import fingerprint
 from ..data import HDFDataset
 from ..hub import RegistryHub
 from ..nn.functional import error_rate
-from ..serialization import dump_torch
+from ..serialization import dump_torch, load_audio
 from . import corpus, pictures, synthetic
 from .model import Recogniser
 from .train import FORMAT_VERSION, check_version, train
@@ -39,11 +39,11 @@ def run(manifests: tuple[Path, Path] | None, out: Path, epochs: int, device: tor
             synthetic.write_corpus(out / "synthetic")
         if world_size > 1:
             dist.barrier()
-    tables = [corpus.read_manifest(manifest) for manifest in manifests]
+    sizes = [corpus.count_rows(manifest) for manifest in manifests]  # A mistake in either shows before any packing.
     sets = {}
-    for split, manifest, rows in zip(("train", "test"), manifests, tables, strict=True):
-        sets[split] = corpus.pack(manifest, rows, out / split, rank, world_size)
-        say(f"{split}: {len(sets[split])} recordings, {len(rows) - len(sets[split])} skipped")
+    for split, manifest, size in zip(("train", "test"), manifests, sizes, strict=True):
+        sets[split] = corpus.pack(manifest, out / f"{split}.h5", rank, world_size)
+        say(f"{split}: {len(sets[split])} recordings, {size - len(sets[split])} skipped")
     say(f"kernels on {device}: lightconv {lightconv.backend(device)}, ctc {ctc.backend(device)}")
 
     # Files are named after the training data, so that other data neither resumes from them nor overwrites them.
@@ -100,7 +100,7 @@ def transcribe(paths: list[str], out: Path, device: torch.device) -> int:
     model, status = load_model(out, device), 0
     for path in paths:
         try:
-            print(f"{path}\t{model.transcribe(corpus.read_recording(Path(path))[0])}")
+            print(f"{path}\t{model.transcribe(corpus.features_of(*load_audio(path)))}")
         except (OSError, ValueError) as error:
             print(f"skipped {path}: {error}", file=sys.stderr)
             status = 1

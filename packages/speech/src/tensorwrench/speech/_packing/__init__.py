@@ -1,0 +1,1 @@
+"""Store the features of a corpus in HDF5."""
