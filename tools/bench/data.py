@@ -1,6 +1,7 @@
 """Packing, reading and batching, beside torchwrench and beside one .npy file per item."""
 
 import os
+import shutil
 import statistics
 import tempfile
 import time
@@ -130,6 +131,15 @@ def _limits(folder: Path, options: Options) -> Iterator[Table]:
     table = Table(f"{count:,} small items", "Limit")
     table.add("Open, and get the lengths", times["open"], 1.0, 1)
     table.add("Build the sampler, and list an epoch", times["plan"], 2.0, 1)
+    yield table
+
+    item = {"audio": np.ones((80, 10), np.float32), "label": 1, "text": "a"}
+    shards = [folder / f"shard-{number}.h5" for number in range(10 if options.quick else 1100)]
+    pack_to_hdf([item] * 4, shards[0]).close()
+    for shard in shards[1:]:
+        shutil.copyfile(shards[0], shard)
+    table = Table(f"{len(shards):,} small shards", "Limit")
+    table.add("Open", race({"open": lambda: HDFDataset(shards).close()}, options, rounds=3)["open"], 2.9, 1)
     yield table
 
     def peak(count: int) -> float:

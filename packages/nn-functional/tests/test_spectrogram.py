@@ -52,6 +52,18 @@ def test_autocast_changes_nothing(device, dtype):
     assert torch.equal(features, log_mel(quiet, 8000))
 
 
+@pytest.mark.parametrize("options", [{}, {"bands": 33, "max_frequency": 3000}, {"max_frequency": 90000}])
+@pytest.mark.parametrize("shape", [(90_000,), (2, 3, 9000)])
+def test_gradients_change_no_value(shape, options):
+    """Without them the work is done in pieces."""
+    samples = torch.randn(shape, dtype=torch.float64)
+    with torch.inference_mode():
+        pieces = log_mel(samples, 16000, **options)
+    whole = log_mel(samples.requires_grad_(), 16000, **options)
+    whole.sum().backward()
+    assert (whole - pieces).abs().max() < 1e-12 and samples.grad.isfinite().all()
+
+
 def test_integer_samples_are_refused():
     with pytest.raises(ValueError, match="int16"):
         log_mel(torch.zeros(80, dtype=torch.int16), 8000)

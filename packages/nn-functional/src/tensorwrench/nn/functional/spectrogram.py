@@ -1,12 +1,18 @@
 """Log-mel features."""
 
 import contextlib
+import functools
 import math
 
 import torch
 from torch import Tensor
 
+from ._checks import is_readable
+
 __all__ = ["log_mel"]
+
+_SAMPLES_PER_PIECE = 100_000
+_BANDS_PER_BLOCK = 16
 
 
 def log_mel(
@@ -46,20 +52,51 @@ def log_mel(
     dtype = torch.promote_types(waveform.dtype, torch.float32)
     if waveform.shape[:-1].numel() == 0:
         return waveform.new_empty(*waveform.shape[:-1], 1 + waveform.shape[-1] // step, bands, dtype=dtype)
-    size = 2 * width  # Bins 1 / (2 * window) Hz apart at every rate, so that the narrow low bands each hold some.
-    taper = torch.hann_window(width, dtype=dtype, device=waveform.device)
-    padded = torch.nn.functional.pad(waveform.to(dtype), (width // 2, width - width // 2))
-    spectrum = torch.fft.rfft(padded.unfold(-1, width, step) * taper / taper.sum(), size)
-    frequencies = torch.arange(width + 1, dtype=dtype, device=waveform.device) * (sample_rate / size)
-    power = spectrum.real.square() + spectrum.imag.square()
+    frames = torch.nn.functional.pad(waveform.to(dtype), (width // 2, width - width // 2)).unfold(-1, width, step)
     device = waveform.device.type
     lowered = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
     with torch.autocast(device, enabled=False) if lowered else contextlib.nullcontext():  # float16 has no 1e-10.
-        return (power @ _triangles(frequencies, bands, top) + floor).log()
+        if is_readable(frames) and not frames.requires_grad:
+            return _power_in_pieces(frames, *_banded_filters(width, sample_rate, bands, top, dtype)).add_(floor).log_()
+        taper, weights = _filters(width, sample_rate, bands, top, dtype, waveform.device)
+        spectrum = torch.fft.rfft(frames * taper, 2 * width)
+        return ((spectrum.real.square() + spectrum.imag.square()) @ weights + floor).log()
 
 
-def _triangles(frequencies: Tensor, bands: int, top: float) -> Tensor:
-    """Each frequency's weight in each band, on the HTK mel scale."""
+def _filters(
+    width: int, sample_rate: int, bands: int, top: float, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Return the window, and each frequency's weight in each band, on the HTK mel scale."""
+    taper = torch.hann_window(width, dtype=dtype, device=device)
+    # A transform of twice the width puts bins 1 / (2 * window) Hz apart, so that the narrow low bands each hold some.
+    frequencies = torch.arange(width + 1, dtype=dtype, device=device) * (sample_rate / (2 * width))
     position = torch.log1p(frequencies / 700) * ((bands + 1) / math.log1p(top / 700))
-    centres = torch.arange(1, bands + 1, device=frequencies.device)
-    return (1 - (position[:, None] - centres).abs()).clamp(min=0)
+    centres = torch.arange(1, bands + 1, device=device)
+    return taper / taper.sum(), (1 - (position[:, None] - centres).abs()).clamp(min=0)
+
+
+@functools.lru_cache(maxsize=16)
+def _banded_filters(
+    width: int, sample_rate: int, bands: int, top: float, dtype: torch.dtype
+) -> tuple[Tensor, list[tuple[slice, Tensor]]]:
+    """Cut the weights into the blocks that are not zero. Rows come twice: for real and for imaginary parts."""
+    taper, weights = _filters(width, sample_rate, bands, top, dtype, torch.device("cpu"))
+    blocks = []
+    for block in weights.repeat_interleave(2, 0).split(_BANDS_PER_BLOCK, 1):
+        used = block.any(1).nonzero().flatten().tolist() or [0]
+        rows = slice(used[0], used[-1] + 1)
+        blocks.append((rows, block[rows].contiguous()))
+    return taper, blocks
+
+
+def _power_in_pieces(frames: Tensor, taper: Tensor, blocks: list[tuple[slice, Tensor]]) -> Tensor:
+    """Return the power in each band, a few frames at a time, so that their spectra stay in the processor's cache."""
+    *batch, count, width = frames.shape
+    per_piece = min(count, max(1, _SAMPLES_PER_PIECE // (width * math.prod(batch))))
+    padded, pieces = frames.new_zeros(*batch, per_piece, 2 * width), []
+    for piece in frames.split(per_piece, -2):
+        padded = padded[..., : piece.shape[-2], :]
+        padded[..., :width].copy_(piece).mul_(taper)
+        squares = torch.view_as_real(torch.fft.rfft(padded)).flatten(-2).square_()
+        pieces.append(torch.cat([squares[..., rows] @ weights for rows, weights in blocks], -1))
+    return torch.cat(pieces, -2)

@@ -79,7 +79,11 @@ class SndfileDecoder(Decoder):
         return max(0, min(start, self._sound.frames - _VORBIS_PAGE)) if self.encoding == "VORBIS" else 0
 
     def _read(self, at: int, count: int, dtype: str) -> np.ndarray:
-        block = self._sound.read(count, dtype, always_2d=True)
+        if dtype == "float32" and self._sound.subtype == "PCM_16":  # numpy scales them faster, to the same values.
+            block = self._sound.read(count, "int16", always_2d=True).astype(np.float32)
+            block *= 2**-15
+        else:
+            block = self._sound.read(count, dtype, always_2d=True)
         if len(block) < count:
             raise cut_short(self.name, f"{at + len(block)} of {self._sound.frames} frames are there")
         if self._sound.format == "OGG" and "reports a hole" in self._sound.extra_info:
