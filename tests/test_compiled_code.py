@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tensorwrench.ctc import _kernels as ctc_kernels, ctc_loss, forced_align
-from tensorwrench.lightconv import LightconvLayer, _kernels as lightconv_kernels, lightconv
+from tensorwrench.lightconv import LightconvLayer, _kernels as lightconv_kernels, dynamic_conv, lightconv
 from tools.cuda_emulator.backends import use_backend
 from tools.cuda_emulator.compiled import CARDS, misfits, resources
 
@@ -39,6 +39,10 @@ def lightconv_calls():
         x = unwritten(*({"B": 1, "C": 128, "T": frames}[axis] for axis in layout), dtype=dtype)
         weight = unwritten(heads, taps, dtype=torch.promote_types(dtype, torch.float32))
         yield partial(train, lightconv, x, weight, taps // 2, layout=layout)
+        yield partial(train, lightconv, x, weight, taps // 2, layout=layout, activation="silu")
+        if heads == 1 and frames < 1024:
+            per_frame = unwritten(*([1, 1, taps, frames] if layout == "BCT" else [1, frames, 1, taps]), dtype=dtype)
+            yield partial(train, dynamic_conv, x, per_frame, taps // 2, layout=layout, softmax=True)
     for dtype, heads in itertools.product(DTYPES, [1, 32]):
         layer = LightconvLayer(32, 3, num_heads=heads).to(dtype).eval()
         yield partial(torch.no_grad()(layer), torch.empty(1, 2, 32, dtype=dtype), {})

@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional as F
 
 from tensorwrench.lightconv import backend, lightconv
+from tensorwrench.lightconv._kernels import kernels
 
 LAYOUTS = ["BCT", "BTC", "TBC"]
 HALVES = [torch.float16, torch.bfloat16]
@@ -32,6 +33,12 @@ VIEWS = {
     "expanded middle": lambda x: x[:, :1].expand(x.shape),
     "expanded last": lambda x: x[:, :, :1].expand(x.shape),
 }
+
+
+def pretend(device, multiprocessors=1, shared_kib=227):
+    """With one multiprocessor, even a small problem gives each block several tiles."""
+    if device.type == "cpu":
+        kernels.module.configure(multiprocessors, shared_kib * 1024, 75 if shared_kib == 64 else 90)
 
 
 def from_bct(tensor, layout):

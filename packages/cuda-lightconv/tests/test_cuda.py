@@ -8,15 +8,9 @@ from tensorwrench.lightconv import LightConv1d, _operators, lightconv
 from tensorwrench.lightconv._kernels import kernels
 from tools.cuda_emulator.backends import requested_bytes
 
-from .helpers import DTYPES, HALVES, LAYOUTS, check, compare, random_input, results
+from .helpers import DTYPES, HALVES, LAYOUTS, check, compare, pretend, random_input, results
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def pretend(device, multiprocessors=1, shared_kib=227):
-    """With one multiprocessor, even a small problem gives each block several tiles."""
-    if device.type == "cpu":
-        kernels.module.configure(multiprocessors, shared_kib * 1024)
 
 
 @pytest.mark.parametrize("layout", ["BCT", "BTC"])
@@ -76,6 +70,14 @@ def test_tensor_cores_on_any_shape(cuda_kernels, data):
     weight_dtype = data.draw(st.sampled_from([dtype, torch.float32]))
     shape = (batch, 16 * heads, frames)
     check(cuda_kernels, shape, heads, taps, padding_l, layout, dtype, lengths=lengths, weight_dtype=weight_dtype)
+
+
+@pytest.mark.parametrize("shared_kib", [64, 99, 163])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("layout", ["BCT", "BTC"])
+def test_the_tiles_of_smaller_cards(cuda_kernels, layout, dtype, shared_kib):
+    pretend(cuda_kernels, shared_kib=shared_kib)
+    check(cuda_kernels, (2, 16, 531), 1, 33, 7, layout, dtype, lengths=[531, 140], bias=True)
 
 
 @pytest.mark.parametrize("taps", [16, 17, 33, 50, 70, 150])

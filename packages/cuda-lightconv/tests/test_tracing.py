@@ -4,7 +4,14 @@ import pytest
 import torch
 from torch import nn
 
-from tensorwrench.lightconv import LightConv1d, LightconvLayer, LightweightConv1dTBC, lightconv
+from tensorwrench.lightconv import (
+    DynamicConv,
+    DynamicConv1d,
+    LightConv1d,
+    LightconvLayer,
+    LightweightConv1dTBC,
+    lightconv,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -17,15 +24,18 @@ class Model(nn.Module):
         self.centred = LightConv1d(8, 3, 2, bias=True)
         self.causal = LightConv1d(8, 4, 8, layout="BTC", causal=True, weight_softmax=False, weight_dropout=0.5)
         self.fairseq = nn.ModuleList([LightconvLayer(8, 5, 1, True, 4, bias=True), LightweightConv1dTBC(8, 2, 1, 2)])
+        self.dynamic = nn.ModuleList([DynamicConv1d(8, 2, 2), DynamicConv(8, 3, 1, 2, 0, True, True, in_proj=True)])
         self.taps = nn.Parameter(torch.randn(1, 3))
         for name, parameter in self.named_parameters():
             if name.endswith("bias"):
                 nn.init.normal_(parameter)
 
     def forward(self, x, lengths):
-        x = self.causal(self.centred(x.transpose(1, 2), lengths).transpose(1, 2), lengths).transpose(0, 1)
+        x = self.causal(self.dynamic[0](self.centred(x.transpose(1, 2), lengths)).transpose(1, 2), lengths).transpose(
+            0, 1
+        )
         x = self.fairseq[1](self.fairseq[0](x, lengths=lengths))
-        return lightconv(x, self.taps, 0, layout="TBC")
+        return lightconv(self.dynamic[1](x, lengths=lengths), self.taps, 0, layout="TBC", activation="silu")
 
 
 def inputs(batch, frames):
@@ -66,3 +76,31 @@ def test_onnx_agrees_on_any_batch_and_length(export, tmp_path):
     for x, lengths in (inputs(1, 1), inputs(5, 40)):
         (y,) = session.run(None, {"x": x.numpy(), "lengths": lengths.numpy()})
         torch.testing.assert_close(torch.from_numpy(y), model(x, lengths))
+
+
+class Stepper(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(maker(8, 3, 2, layout="BTC", causal=True) for maker in (LightConv1d, DynamicConv1d))
+
+    def forward(self, x, first, second):
+        x, first = self.layers[0].step(x, first)
+        x, second = self.layers[1].step(x, second)
+        return x, first, second
+
+
+@pytest.mark.parametrize("dynamo", [True, False])
+def test_onnx_takes_a_step_with_its_state(dynamo, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    pytest.importorskip("onnxscript")
+    model, file, names = Stepper().eval(), str(tmp_path / "step.onnx"), ["x", "first", "second"]
+    example = (torch.randn(3, 1, 8), torch.zeros(2, 3, 8), torch.zeros(2, 3, 8))
+    with torch.no_grad():
+        torch.onnx.export(model, example, file, dynamo=dynamo, input_names=names, verbose=False)
+        x = torch.randn(3, 4, 8)
+        expected = model.layers[1](model.layers[0](x))
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    states = [state.numpy() for state in example[1:]]
+    for t in range(4):
+        y, *states = session.run(None, dict(zip(names, [x[:, t : t + 1].numpy(), *states], strict=True)))
+        torch.testing.assert_close(torch.from_numpy(y), expected[:, t : t + 1])

@@ -52,6 +52,9 @@ _is_zero_tensor = _find("Tensor._is_zerotensor", lambda tensor: False)
 ctc_forward = _find("_ctc_loss", None)
 ctc_backward = _find("ops.aten._ctc_loss_backward.default", None)
 
+# The method through which `nn.Conv1d.forward` calls `conv1d`. Without it, `accelerate` changes no layer.
+CONVOLUTION_METHOD = "_conv_forward"
+
 
 def is_watched() -> bool:
     """Whether a compiler, tracer, mode or transform expects to see each operator."""

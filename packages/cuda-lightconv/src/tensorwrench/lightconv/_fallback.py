@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from torch.nn.grad import conv1d_weight
 
 from ..core._torch_private import is_tracing
-from ._checks import check_length_values
+from ._checks import check_length_values, rearranged
 
 
 def forward(
@@ -23,7 +23,7 @@ def forward(
     weight = weight.to(torch.promote_types(weight.dtype, rows.dtype))  # A head's channels add their gradients in this.
     filters = weight[:, None].expand(heads, channels // heads, taps).reshape(channels, 1, taps).to(rows.dtype)
     y = F.conv1d(rows, filters, None if bias is None else bias.to(rows.dtype), padding=padding, groups=channels)
-    return masked(y.to(x.dtype).permute(["BCT".index(axis) for axis in layout]), inside).contiguous()
+    return masked(rearranged(y.to(x.dtype), "BCT", layout), inside).contiguous()
 
 
 def backward(
@@ -42,7 +42,7 @@ def backward(
         return dx, None if x is None else weight.new_zeros(weight.shape)
     inside = frames_inside(x, lengths, layout)
     rows, padding = _padded_rows(masked(x, inside), taps, padding_l, layout)
-    dy = masked(dy, inside).permute([layout.index(axis) for axis in "BCT"]).to(rows.dtype)
+    dy = rearranged(masked(dy, inside), layout, "BCT").to(rows.dtype)
     channels = rows.shape[1]
     sums = conv1d_weight(rows, (channels, 1, taps), dy, padding=padding, groups=channels)
     return dx, sums.reshape(heads, channels // heads, taps).sum(
@@ -56,7 +56,7 @@ def frames_inside(x: Tensor, lengths: Tensor | None, layout: str) -> Tensor | No
         return None
     frames = torch.arange(x.shape[layout.index("T")], device=x.device)
     inside = frames < lengths.to(x.device, torch.int64)[:, None, None]
-    return inside.permute(["BCT".index(axis) for axis in layout])
+    return rearranged(inside, "BCT", layout)
 
 
 def masked(x: Tensor, inside: Tensor | None) -> Tensor:
@@ -68,5 +68,5 @@ def _padded_rows(x: Tensor, taps: int, padding_l: int, layout: str) -> tuple[Ten
     """Return x as (B, C, T), and the padding that `conv1d` must still add. It can only add as much on both sides."""
     if x.dtype == torch.float16 and x.is_cpu:  # There torch is far slower in float16.
         x = x.float()
-    rows, padding_r = x.permute([layout.index(axis) for axis in "BCT"]), taps - 1 - padding_l
+    rows, padding_r = rearranged(x, layout, "BCT"), taps - 1 - padding_l
     return (rows, padding_l) if padding_l == padding_r else (F.pad(rows, (padding_l, padding_r)), 0)

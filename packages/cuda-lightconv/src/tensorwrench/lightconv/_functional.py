@@ -1,13 +1,15 @@
 """The public function."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor
 from torch.fx import Proxy
 
-from ..core._checks import as_int
+from ..core._checks import check_choice
 from ..core._native.memory import readable
 from . import _kernels, _operators
-from ._checks import HALVES, Layout, check_arguments, check_tensor
+from ._checks import HALVES, Layout, check_arguments, check_types
 
 
 def lightconv(
@@ -18,6 +20,7 @@ def lightconv(
     layout: Layout = "BCT",
     lengths: Tensor | None = None,
     bias: Tensor | None = None,
+    activation: Literal["silu"] | None = None,
 ) -> Tensor:
     """Convolve each channel over time with the taps of its head.
 
@@ -32,6 +35,7 @@ def lightconv(
         lengths: integers of shape (B,), on the CPU or on x's device. Later frames count as zero whatever they hold,
             and are zero in the result and in x's gradient.
         bias: shape (C,), in a dtype that `weight` could have.
+        activation: "silu" passes each sum through `s * sigmoid(s)` before it is rounded.
 
     Returns:
         A contiguous tensor of x's shape.
@@ -42,25 +46,21 @@ def lightconv(
     tensor([[[100., 210., 321., 432.]]])
     """
     if isinstance(x, Proxy) or isinstance(weight, Proxy) or isinstance(bias, Proxy) or isinstance(lengths, Proxy):
-        options = {"layout": layout, "lengths": lengths, "bias": bias}
+        options = {"layout": layout, "lengths": lengths, "bias": bias, "activation": activation}
         return torch.overrides.handle_torch_function(
             lightconv, (x, weight, bias, lengths), x, weight, padding_l, **options
         )
-    check_tensor("x", x)
-    check_tensor("weight", weight)
-    if bias is not None:
-        check_tensor("bias", bias)
-    if lengths is not None:
-        check_tensor("lengths", lengths)
-    if type(padding_l) is not int and not isinstance(padding_l, torch.SymInt):
-        padding_l = as_int("padding_l", padding_l)
+    if activation is not None:
+        check_choice("activation", activation, (None, "silu"))
+    padding_l = check_types(x, ("weight", weight), bias, lengths, padding_l)
     x, weight, bias = autocast(x, weight, bias)
     check_arguments(x, weight, bias, lengths, padding_l, layout)
-    return _operators.forward(x, weight, bias, lengths, padding_l, layout)
+    operator = _operators.forward if activation is None else _operators.silu_forward
+    return operator(x, weight, bias, lengths, padding_l, layout)
 
 
 def backend(device: torch.device | str | int) -> str:
-    """Name what runs `lightconv` on `device`: "cuda", "avx2", "portable", or "pytorch" where no kernel can.
+    """Name what runs `lightconv` on `device`: "cuda", "avx512", "avx2", "neon", "portable", or else "pytorch".
 
     >>> backend("cpu") in ("avx512", "avx2", "neon", "portable")
     True

@@ -1,66 +1,72 @@
-"""The convolution, its gradients and a decoding step as operators. The first two schemas are released.
+"""The convolution, its gradients, its SiLU and a decoding step as operators. Schemas with `shapes` are released."""
 
-The operation is bilinear, so every derivative of `forward` and `backward` is again one of the two.
-"""
-
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..core._native.dispatch import Operator
-from ..core._native.memory import check_storage, upload
-from . import _fallback
-from ._checks import check_length_values
+from ..core._native.memory import check_storage
+from . import _bilinear, _fallback
+from ._bilinear import GEOMETRY, Gradients, lengths_at_hand
 from ._kernels import kernels
-
-_GEOMETRY = "Tensor? lengths, SymInt padding_l, str layout"
-
-
-def _with_lengths_at_hand(*arguments: Any) -> tuple[Any, ...]:
-    """Check `lengths`, and make it int64 on x's device. A direct call keeps that copy for its backward pass."""
-    lengths = arguments[3]
-    if lengths is None:
-        return arguments
-    x, layout = arguments[0], arguments[5]
-    check_length_values(lengths, x.shape[layout.index("T")])
-    if lengths.dtype != torch.int64:
-        check_storage("lengths", lengths)
-        lengths = lengths.long()
-    if lengths.is_cpu and not x.is_cpu:
-        lengths = upload("lengths", lengths, x.device)
-    return *arguments[:3], lengths, *arguments[4:]
-
-
-def _gradient_shapes(dy: Tensor, x: Tensor | None, weight: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    """A gradient that is not asked for comes back empty."""
-    return dy.new_empty(dy.shape if rest[-1] else 0), weight.new_empty(0 if x is None else weight.shape)
 
 
 def _step_through_forward(history: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-    padding_l, frames = history.shape[0], x.shape[0]
-    window = torch.cat((history, x))
-    y = forward(window, weight, bias, None, padding_l, "TBC")[padding_l:]
-    # A view of a long window would keep all of it alive.
-    return y, window[frames:].clone() if frames > padding_l else window[frames:]
+    padding_l, window = history.shape[0], torch.cat((history, x))
+    return forward(window, weight, bias, None, padding_l, "TBC")[padding_l:], next_history(window, x)
+
+
+def next_history(window: Tensor, x: Tensor) -> Tensor:
+    """What a decoding step keeps of a window that ends with x. A view would keep all of it alive."""
+    return window[x.shape[0] :].clone()
+
+
+def _through_silu(convolve: Callable[..., Tensor], dy: Tensor, x: Tensor, *arguments: Any) -> Tensor:
+    """The gradient of the sums that went into the SiLU."""
+    lengths, _, layout = arguments[2:]
+    sums = convolve(x, *arguments).to(torch.promote_types(x.dtype, torch.float32))
+    share = sums.sigmoid()
+    dy = _fallback.masked(dy, _fallback.frames_inside(dy, lengths, layout))
+    return (dy * share * (1 + sums * (1 - share))).to(dy.dtype).contiguous()
 
 
 forward = Operator(
     kernels,
-    f"forward(Tensor x, Tensor weight, Tensor? bias, {_GEOMETRY}) -> Tensor",
+    f"forward(Tensor x, Tensor weight, Tensor? bias, {GEOMETRY}) -> Tensor",
     fallback=_fallback.forward,
     differentiable_fallback=True,
-    shapes=lambda x, *_: x.new_empty(x.shape),
-    prepare=_with_lengths_at_hand,
+    shapes=_bilinear.result_shape,
+    prepare=lengths_at_hand(),
 )
 # It returns the input's gradient if `input_gradient`, and the weight's if `x` is given.
 backward = Operator(
     kernels,
-    f"backward(Tensor dy, Tensor? x, Tensor weight, {_GEOMETRY}, bool input_gradient) -> (Tensor, Tensor)",
+    f"backward(Tensor dy, Tensor? x, Tensor weight, {GEOMETRY}, bool input_gradient) -> (Tensor, Tensor)",
     fallback=_fallback.backward,
     differentiable_fallback=True,
-    shapes=_gradient_shapes,
-    prepare=_with_lengths_at_hand,
+    shapes=_bilinear.gradient_shapes,
+    prepare=lengths_at_hand(),
+)
+silu_forward = Operator(
+    kernels,
+    f"silu_forward(Tensor x, Tensor weight, Tensor? bias, {GEOMETRY}) -> Tensor",
+    fallback=lambda *arguments: F.silu(_fallback.forward(*arguments)),
+    differentiable_fallback=True,
+    shapes=_bilinear.result_shape,
+    prepare=lengths_at_hand(),
+)
+# It computes the sums again, which costs less than keeping them, and returns their gradient.
+silu_backward = Operator(
+    kernels,
+    f"silu_backward(Tensor dy, Tensor x, Tensor weight, Tensor? bias, {GEOMETRY}) -> Tensor",
+    fallback=functools.partial(_through_silu, _fallback.forward),
+    differentiable_fallback=True,
+    shapes=_bilinear.result_shape,
+    prepare=lengths_at_hand(4),
 )
 # It decodes x, of shape (T, B, C), after the K - 1 frames of `history`, and returns the result and the next history.
 step = Operator(
@@ -71,28 +77,22 @@ step = Operator(
 )
 
 
-def _save_forward(ctx: Any, arguments: tuple[Any, ...], _: object) -> tuple[Tensor | None, ...]:
-    x, weight, bias, lengths, ctx.padding_l, ctx.layout = arguments
-    ctx.bias_dtype = None if bias is None else bias.dtype
-    return x if weight.requires_grad else None, weight, lengths
-
-
-@forward.derivative(3, _save_forward)
-def _differentiate_forward(ctx: Any, kept: tuple[Any, ...], dy: Tensor) -> tuple[Tensor | None, ...]:
-    x, weight, lengths = kept
+def differentiate_forward(gradients: Callable[..., Any], ctx: Any, kept: tuple[Any, ...], dy: Tensor) -> Gradients:
+    """The derivative of a convolution whose `backward` is `gradients`, from what `_bilinear.save_forward` keeps."""
+    x, taps, lengths = kept
     needs = ctx.needs_input_grad
     dx = dw = db = None
     if needs[0] or needs[1]:
-        dx, dw = backward(dy, x, weight, lengths, ctx.padding_l, ctx.layout, needs[0])
+        dx, dw = gradients(dy, x, taps, lengths, *ctx.options, needs[0])
     if ctx.bias_dtype is not None and needs[2]:
-        db = _bias_gradient(dy, lengths, ctx.layout, ctx.bias_dtype)
+        db = _bias_gradient(dy, lengths, ctx.options[1], ctx.bias_dtype)
     return dx if needs[0] else None, dw if needs[1] else None, db
 
 
 def _bias_gradient(dy: Tensor, lengths: Tensor | None, layout: str, dtype: torch.dtype) -> Tensor:
     channels = dy.shape[layout.index("C")]
     if not dy.is_cpu or channels == 0:
-        check_storage("the gradient of lightconv's result", dy)
+        check_storage("the gradient of the convolution's result", dy)
         inside = _fallback.frames_inside(dy, lengths, layout)
         return _fallback.masked(dy, inside).sum((layout.index("B"), layout.index("T")), dtype=dtype)
     # torch's sums on the CPU depend on the thread count. A bias is one tap for each channel, over an input of ones.
@@ -101,24 +101,20 @@ def _bias_gradient(dy: Tensor, lengths: Tensor | None, layout: str, dtype: torch
     return backward(dy, ones, taps, lengths, 0, layout, False)[1].squeeze(1)
 
 
-def _save_backward(ctx: Any, arguments: tuple[Any, ...], _: object) -> tuple[Tensor | None, ...]:
-    ctx.padding_l, ctx.layout, ctx.input_gradient = arguments[4:]
+forward.derivative(3, _bilinear.save_forward)(functools.partial(differentiate_forward, backward))
+backward.derivative(3, _bilinear.save_backward)(functools.partial(_bilinear.differentiate_backward, forward, backward))
+
+
+def _save_silu(ctx: Any, arguments: tuple[Any, ...], result: object) -> Gradients:
+    _bilinear.save_forward(ctx, arguments, result)
     return arguments[:4]
 
 
-@backward.derivative(3, _save_backward)
-def _differentiate_backward(ctx: Any, kept: tuple[Any, ...], ddx: Tensor, ddw: Tensor) -> tuple[Tensor | None, ...]:
-    dy, x, weight, lengths = kept
-    needs = ctx.needs_input_grad
-    common = (lengths, ctx.padding_l, ctx.layout)
-    for_dy = for_x = for_weight = None
-    if needs[0]:
-        pairs = [(ddx, weight)] * ctx.input_gradient + [(x, ddw)] * (x is not None)
-        for signal, taps in pairs:
-            term = forward(signal, taps, None, *common)
-            for_dy = term if for_dy is None else for_dy + term
-    signal = ddx if ctx.input_gradient and needs[2] else None
-    wants_x = x is not None and needs[1]
-    if wants_x or signal is not None:
-        for_x, for_weight = backward(dy, signal, ddw if wants_x else weight, *common, wants_x)
-    return for_dy, for_x if wants_x else None, None if signal is None else for_weight
+@silu_forward.derivative(3, _save_silu)
+def _differentiate_silu(ctx: Any, kept: tuple[Any, ...], dy: Tensor) -> Gradients:
+    x, weight, _, lengths = kept
+    through = functools.partial(_through_silu, forward) if torch.is_grad_enabled() else silu_backward
+    sums_gradient = through(dy, *kept, *ctx.options)
+    return differentiate_forward(
+        backward, ctx, (x if ctx.needs_input_grad[1] else None, weight, lengths), sums_gradient
+    )

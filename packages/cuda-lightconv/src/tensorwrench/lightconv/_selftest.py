@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from ..core._native.selftest.entries import Case, Entry, Race, dtype_name, misaligned
 from . import _operators, _reference
-from ._checks import DTYPES, HALVES, LAYOUTS
+from ._checks import DTYPES, HALVES, LAYOUTS, rearranged
+from ._dynamic.functional import dynamic_conv
 from ._functional import lightconv
 from ._kernels import kernels
 
@@ -42,11 +43,14 @@ class _Problem:
     float32_weight: bool = False
     wanted: tuple[str, ...] = ("x", "weight", "bias")
     on_host: tuple[str, ...] = ()
+    dynamic: bool = False
+    options: tuple[tuple[str, Any], ...] = ()
 
     def __str__(self) -> str:
         words = [f"B={self.batch} C={self.channels} T={self.frames} H={self.heads} K={self.taps}"]
         words += [dtype_name(self.dtype), self.layout, self.view] + ["causal"] * self.causal + ["ragged"] * self.ragged
         words += ["float32 weight"] * self.float32_weight + [f"{name} on the host" for name in self.on_host]
+        words += [f"{name}={value}" for name, value in self.options]
         return ", ".join(words + [f"gradients of {self.wanted}"] * (len(self.wanted) < 3))
 
     def inputs(self, generator: torch.Generator) -> dict[str, Tensor]:
@@ -59,10 +63,15 @@ class _Problem:
         if self.ragged:
             lengths = torch.linspace(self.frames, 0, self.batch).long()
             tensors |= {"lengths": lengths, "bias": draw(self.channels).to(kind)}
+        past_the_end = torch.arange(self.frames) >= lengths[:, None, None]
+        if self.dynamic:
+            taps = draw(self.batch, self.heads, self.taps, self.frames).to(kind)
+            taps = taps.masked_fill(past_the_end[:, None], math.nan)
+            tensors["weight"] = rearranged(taps, "BHKT", self.layout.replace("C", "HK")).contiguous()
         for name in ("x", "dy"):
             rows = draw(self.batch, self.channels, self.frames).to(self.dtype)
-            rows.masked_fill_(torch.arange(self.frames) >= lengths[:, None, None], math.nan)
-            tensors[name] = _VIEWS[self.view](rows.permute(["BCT".index(axis) for axis in self.layout]).contiguous())
+            rows.masked_fill_(past_the_end, math.nan)
+            tensors[name] = _VIEWS[self.view](rearranged(rows, "BCT", self.layout).contiguous())
         return tensors
 
     def results(
@@ -70,7 +79,8 @@ class _Problem:
     ) -> list[Tensor]:
         leaves = {name: tensor.detach().requires_grad_(name in self.wanted) for name, tensor in tensors.items()}
         padding_l = self.taps - 1 if self.causal else self.taps // 2
-        y = convolve(**{"bias": None, **leaves}, padding_l=padding_l, layout=self.layout, lengths=lengths)
+        options = {"layout": self.layout, "lengths": lengths, "bias": leaves.get("bias"), **dict(self.options)}
+        y = convolve(leaves["x"], leaves["weight"], padding_l, **options)
         wanted = [leaf for leaf in leaves.values() if leaf.requires_grad]
         return [y, *(torch.autograd.grad(y, wanted, dy) if wanted else ())]
 
@@ -124,12 +134,30 @@ def _problems() -> Iterator[_Problem]:
         yield _Problem(1, 48, frames, 1, 7, torch.float16)
 
 
-def _cases() -> Iterator[Case]:
-    for problem in _problems():
+def _silu_problems() -> Iterator[_Problem]:
+    for dtype, layout, frames in itertools.product(DTYPES, ("BCT", "BTC"), (2, 72)):
+        yield _Problem(2, 32, frames, 32, 4, dtype, layout, causal=True, ragged=True, options=(("activation", "silu"),))
+
+
+def _dynamic_problems() -> Iterator[_Problem]:
+    for dtype, layout in itertools.product(DTYPES, LAYOUTS):
+        plain = _Problem(2, 64, 72, 1, 3, dtype, layout, dynamic=True, options=(("softmax", True),))
+        yield plain
+        yield replace(plain, batch=3, channels=18, frames=67, heads=3, taps=7, ragged=True, options=())
+        yield replace(plain, channels=160, frames=131, heads=2, taps=31, causal=True, ragged=True)
+        yield replace(plain, channels=5, frames=1, heads=5, float32_weight=dtype in HALVES)
+        if dtype in (torch.float32, torch.float16):
+            yield replace(plain, channels=8, frames=40, taps=100)  # The taps take several runs.
+            yield from (replace(plain, frames=9, wanted=wanted) for wanted in (("x",), ("weight",)))
+            yield replace(plain, frames=9, view="misaligned")
+
+
+def _cases(problems: Callable[[], Iterator[_Problem]]) -> Iterator[Case]:
+    for problem in problems():
         yield Case(
             str(problem),
             problem.inputs,
-            functools.partial(problem.results, lightconv),
+            functools.partial(problem.results, dynamic_conv if problem.dynamic else lightconv),
             problem.exact,
             *problem.tolerances,
             on_host=problem.on_host,
@@ -164,7 +192,7 @@ def _races(device: torch.device) -> Iterator[Race]:
 
 
 def _train(x: Tensor, weight: Tensor, dy: Tensor, convolve: Callable[[Tensor, Tensor, int], Tensor]) -> None:
-    torch.autograd.grad(convolve(x, weight, weight.shape[1] // 2), (x, weight), dy)
+    torch.autograd.grad(convolve(x, weight, weight.shape[-1] // 2), (x, weight), dy)
 
 
 def _conv1d(x: Tensor, weight: Tensor, padding: int) -> Tensor:
@@ -172,4 +200,26 @@ def _conv1d(x: Tensor, weight: Tensor, padding: int) -> Tensor:
     return F.conv1d(x, taps, padding=padding, groups=x.shape[1])
 
 
-ENTRIES = [Entry("lightconv", kernels, _cases, _races), Entry("lightconv's decoding step", kernels, _step_cases)]
+def _dynamic_races(device: torch.device) -> Iterator[Race]:
+    batch = 1 if device.type == "cpu" else 16
+    for size in (3, 31):
+        x = torch.randn(batch, 512, 1024, device=device, requires_grad=True)
+        taps = torch.randn(batch, 512, 16, size, device=device, requires_grad=True)
+        step = functools.partial(_train, x, taps, torch.randn_like(x))
+        ours = functools.partial(dynamic_conv, layout="BTC", softmax=True)
+        name = f"B={batch} C=1024 T=512 H=16 K={size}, float32, forward and backward"
+        yield Race(name, functools.partial(step, ours), functools.partial(step, unfolded))
+
+
+def unfolded(x: Tensor, taps: Tensor, padding: int) -> Tensor:
+    """Centred dynamic convolution in the layout BTC, by `unfold` and a matrix product."""
+    windows = F.pad(x, (0, 0, padding, padding)).unfold(1, taps.shape[3], 1).unflatten(2, (taps.shape[2], -1))
+    return (windows @ taps.softmax(3)[..., None]).flatten(2)
+
+
+ENTRIES = [
+    Entry("lightconv", kernels, functools.partial(_cases, _problems), _races),
+    Entry("lightconv with SiLU", kernels, functools.partial(_cases, _silu_problems)),
+    Entry("lightconv's decoding step", kernels, _step_cases),
+    Entry("dynamic_conv", kernels, functools.partial(_cases, _dynamic_problems), _dynamic_races),
+]

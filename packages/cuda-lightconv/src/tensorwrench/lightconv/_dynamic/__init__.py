@@ -1,0 +1,1 @@
+"""Dynamic convolution, whose taps differ from frame to frame."""
