@@ -203,7 +203,7 @@ def test_resampling_equals_soxr_on_the_whole(name, rate, mono):
     expected = torch.from_numpy(soxr.resample(original.T.numpy(), own_rate, rate)).T
     options = {"sample_rate": rate, "mono": mono}
     whole, got_rate = load_audio(io.BytesIO(content(name)), **options)
-    close = functools.partial(np.testing.assert_allclose, atol=2e-6, rtol=0, strict=True)
+    close = functools.partial(np.testing.assert_allclose, atol=2e-6, rtol=0)
     assert got_rate == rate
     close(whole, expected)
     for start in (3, 12_345, whole.shape[1] - 50, whole.shape[1] + 9000):

@@ -23,5 +23,6 @@ def cells_of(column: Any, keep_nan: bool, builtin: bool = False) -> Any:
     if not missing.any() or (keep_nan and series.dtype.kind in "fc"):
         return series.tolist() if builtin else series.to_numpy()
     present = series[~missing]  # Converted with the gaps, integers would become floats.
-    values = iter(present.tolist() if builtin else present.to_numpy())
+    dtype = getattr(series.dtype, "numpy_dtype", None) if series.dtype.kind in "biuf" else None  # For pandas 2.1.
+    values = iter(present.tolist() if builtin else present.to_numpy(dtype))
     return [None if gap else next(values) for gap in missing.tolist()]

@@ -40,7 +40,7 @@ class _FFmpegDecoder(Decoder):
         self.name, self._av, self._container, self._stream = name, av, container, container.streams.audio[0]
         self._format, codec = container.format.name.partition(",")[0], self._stream.codec_context
         self.sample_rate, self.channels = codec.sample_rate, codec.layout.nb_channels
-        self.encoding, self.bits_per_sample = codec.codec.canonical_name.upper(), 0
+        self.encoding, self.bits_per_sample = codec.name.removesuffix("float").removeprefix("lib").upper(), 0
         if self.encoding == "FLAC":
             codec.options = {"err_detect": "crccheck+explode"}
             self.bits_per_sample = 1 + (int.from_bytes(codec.extradata[12:14]) >> 4 & 31)
