@@ -108,3 +108,9 @@ def test_tables_that_do_not_fit_are_not_concatenated(other):
 def test_bad_data(data):
     with pytest.raises((ValueError, TypeError), match="data"):
         TabularDataset(data)
+
+
+@pytest.mark.parametrize("index", [(3, 1, 0), (slice(1, 3), 0, 1), (..., 1), (2, ...)], ids=str)
+def test_an_array_takes_an_index_for_each_of_its_axes(index):
+    cube = np.arange(24).reshape(4, 3, 2)
+    assert np.array_equal(TabularDataset(cube)[index], cube[index])

@@ -154,6 +154,10 @@ class TabularDataset(Dataset[Any], Generic[T_RowIndex, T_ColIndex]):
         return all(isinstance(name, str) and (name in self._cells or name not in (self._rows or ())) for name in names)
 
     def __getitem__(self, index: Any) -> Any:
+        parts = index if isinstance(index, tuple) else None
+        has_ellipsis = any(part is Ellipsis for part in parts or [index])
+        if self._numbered and self._rows is None and (has_ellipsis or (parts is not None and len(parts) != 2)):
+            return self._array[index]  # Only the array has further axes.
         if isinstance(index, tuple):
             if len(index) != 2:
                 raise IndexError(f"a table takes [rows] or [rows, columns], got {len(index)} indices")
