@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_fairseqs_results(device, record):
         assert_close(layer(x, query=query), whole, rtol=1e-5, atol=1e-5)
     for cuts, needs_graph in (((0, 1, 2, 3, 4, 5, 6), False), ((0, 1, 4, 6), True)):
         state, parts = {}, []
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in itertools.pairwise(cuts):
             if start == 4:
                 layer.reorder_incremental_state(state, torch.tensor([1, 1]))
             with torch.set_grad_enabled(needs_graph):

@@ -31,9 +31,9 @@ class Worker {
         totals_(has_gradient() ? (p_.taps + 4) * pitch_ : 0) {}
 
   void run(int64_t row, int64_t start, int64_t head) {
-    row_ = row, start_ = start, length_ = p_.length(row);
+    row_ = row, head_ = head, start_ = start, length_ = p_.length(row);
     frames_ = std::min(span_, p_.frames - start), live_ = std::clamp<int64_t>(length_ - start, 0, frames_);
-    if (live_ > 0) load_taps(head);
+    if (live_ > 0) load_taps();
     std::fill(totals_.begin(), totals_.end(), S{});
     for (int64_t c = head * p_.head_channels(), end = c + p_.head_channels(); c < end; c += kWidth) {
       const int64_t width = std::min(kWidth, end - c);
@@ -41,7 +41,7 @@ class Worker {
       if (p_.target.data) filter(c, width);
       if (live_ > 0 && has_gradient()) add_products(c, width);
     }
-    if (has_gradient()) store_gradient(head);
+    if (has_gradient()) store_gradient();
     if (streams_) finish_streams();
   }
 
@@ -54,20 +54,20 @@ class Worker {
 
   // Calls `use` with a head's taps from `frame` on, by tap and frame.
   template <typename Use>
-  void with_taps(const FrameTaps& tensor, int64_t frame, int64_t head, Use use) const {
-    const int64_t offset = tensor.offset(row_, frame, head);
+  void with_taps(const FrameTaps& tensor, int64_t frame, Use use) const {
+    const int64_t offset = tensor.offset(row_, frame, head_);
     if (tensor.values.wide)
       return use(Matrix<S>{static_cast<S*>(tensor.values.data) + offset, tensor.tap, tensor.frame});
     use(Matrix<T>{static_cast<T*>(tensor.values.data) + offset, tensor.tap, tensor.frame});
   }
 
   // For dx, those of every frame in the window. The frames on either side get zeros.
-  void load_taps(int64_t head) {
+  void load_taps() {
     first_tap_frame_ = p_.reversed ? std::max<int64_t>(start_ - p_.padding, 0) : start_;
     const int64_t end = p_.reversed ? std::min(start_ + live_ + p_.taps - 1 - p_.padding, length_) : start_ + live_;
     const int64_t frames = end - first_tap_frame_;
     S* const first = taps_of(first_tap_frame_);
-    with_taps(call_.taps, first_tap_frame_, head,
+    with_taps(call_.taps, first_tap_frame_,
               [&](auto from) { copy_matrix(Matrix<S>{first, pitch_, 1}, from, p_.taps, frames); });
     if (call_.softmax) apply_softmax(first, pitch_, p_.taps, frames);
     for (int64_t k = 0; k < p_.taps; ++k) first[k * pitch_ - 1] = first[k * pitch_ + frames] = 0;
@@ -94,6 +94,13 @@ class Worker {
     for (size_t i = 0; i < kWidth * sizeof(T); i += kCacheLine) __builtin_prefetch(next + i, 0, 2);
   }
 
+  // The same for a frame's taps of the next head, where they are contiguous.
+  TW_INLINE void prefetch(const FrameTaps& tensor, int64_t t) const {
+    const int64_t size = tensor.values.wide ? sizeof(S) : sizeof(T), bytes = tensor.tap == 1 ? p_.taps * size : 0;
+    const char* const next = static_cast<const char*>(tensor.values.data) + tensor.offset(row_, t, head_ + 1) * size;
+    for (int64_t i = bytes - 1; i >= 0; i -= kCacheLine) __builtin_prefetch(next + i, 0, 2);
+  }
+
   void filter(int64_t c, int64_t width) {
     S bias[kWidth] = {};
     for (int64_t i = 0; p_.bias.data && i < width; ++i) bias[i] = read<T>(p_.bias, c + i);
@@ -117,7 +124,10 @@ class Worker {
 #pragma GCC unroll 2
       for (int n = 0; n < 2; ++n) {
         if (t + n == frames_) break;
-        prefetch(p_.source, c, start_ + t + n + p_.taps - 1 - p_.padding);
+        const int64_t newest = start_ + t + n + p_.taps - 1 - p_.padding;
+        prefetch(p_.source, c, newest);
+        prefetch(call_.taps, p_.reversed ? newest : start_ + t + n);
+        if (is_direct && !streams) prefetch(p_.target, c, start_ + t + n);
         T* const target = p_.target.at<T>(row_, c, start_ + t + n);
         for (int v = 0; v < Vectors; ++v) {
           const Vec<S> sum = t + n < live_ ? sums[n][v] : broadcast(S{});
@@ -136,7 +146,10 @@ class Worker {
   void add_products(int64_t c, int64_t width) {
     load_lines(companion_, p_.companion, c, width, start_ - (p_.taps - 1 - p_.padding));
     for (int64_t t = 0; t < live_; t += kSquareFrames<S>) {
-      for (int n = 0; n < kSquareFrames<S>; ++n) prefetch(p_.companion, c, start_ + t + n + p_.padding);
+      for (int n = 0; n < kSquareFrames<S>; ++n) {
+        prefetch(p_.companion, c, start_ + t + n + p_.padding);
+        prefetch(call_.gradient, start_ + t + n);
+      }
       for (int64_t k = 0; k < p_.taps; k += kSquareTaps<S>) {
         add_square<Vectors>(&totals_[k * pitch_ + t], pitch_, &source_[(t + p_.padding) * kWidth],
                             &companion_[(t + k) * kWidth]);
@@ -144,10 +157,10 @@ class Worker {
     }
   }
 
-  void store_gradient(int64_t head) {
+  void store_gradient() {
     if (call_.softmax && live_ > 0) differentiate_softmax(totals_.data(), taps_of(start_), pitch_, p_.taps, live_);
     for (int64_t k = 0; k < p_.taps; ++k) std::fill_n(&totals_[k * pitch_ + live_], frames_ - live_, S{});
-    with_taps(call_.gradient, start_, head,
+    with_taps(call_.gradient, start_,
               [&](auto to) { copy_matrix(to, Matrix<S>{totals_.data(), pitch_, 1}, p_.taps, frames_); });
   }
 
@@ -157,7 +170,7 @@ class Worker {
   const bool streams_;
   const int64_t pitch_;
   Buffer source_, companion_, results_, taps_, totals_;
-  int64_t row_ = 0, start_ = 0, length_ = 0, first_tap_frame_ = 0;
+  int64_t row_ = 0, head_ = 0, start_ = 0, length_ = 0, first_tap_frame_ = 0;
   int64_t frames_ = 0, live_ = 0;  // In the span, and of those before the row's end.
 };
 

@@ -16,7 +16,7 @@ def accelerate(model: nn.Module) -> list[str]:
 
     A layer qualifies if its groups equal its input and output channels, its stride and dilation are 1, and it pads with
     zeros. It keeps its class, parameters, hooks and results. A transposed (B, T, C) input is read where it lies, and
-    gives a result that is transposed alike. A model that reads a layer's weight without calling the layer gains nothing.
+    gives a result that is transposed alike. A model that only reads a layer's weight gains nothing.
 
     >>> model = nn.Sequential(nn.Conv1d(4, 8, 1), nn.Conv1d(8, 8, 31, padding="same", groups=8))
     >>> accelerate(model)
