@@ -1,12 +1,11 @@
 // The inner loop. Filtering and the weight gradient differ only in what the factors are: taps, or frames.
 #pragma once
 
+#include "cpu/plan.h"
 #include "cpu/prefetch.h"
 
 namespace tw::TW_ISA {
 
-// Sums kept in registers. Two FMA units with a latency of four cycles need eight.
-inline constexpr int kSums = 8;
 inline constexpr int64_t kTermsPerPrefetch = 16;
 
 // Each vector of the window is loaded once, and serves up to `Count` sums.

@@ -1,12 +1,15 @@
-// How worker.h cuts its work. It depends on the shape alone, so the thread count never changes a sum's order.
+// How the kernels cut their work. It depends on the shape alone, so the thread count never changes a sum's order.
 #pragma once
 
 #include <algorithm>
 
-#include "cpu/correlate.h"
+#include "common/cpu/simd.h"
 #include "problem.h"
 
 namespace tw::TW_ISA {
+
+// Sums kept in registers. Two FMA units with a latency of four cycles need eight.
+inline constexpr int kSums = 8;
 
 // The largest piece when `total` is cut evenly into pieces of about `most`, as a multiple of `multiple`.
 inline int64_t even_share(int64_t total, int64_t most, int64_t multiple) {
@@ -23,8 +26,8 @@ struct Plan {
   explicit Plan(const Problem& p) {
     // Segments are long where frames are contiguous. Otherwise they are short and blocks are wide, so that memory is
     // still read in long runs.
-    span = even_share(
-        p.frames, p.frames_inner ? std::max<int64_t>(512, 4 * p.taps) : std::max<int64_t>(16, 2 * (p.taps + 1)), kSums);
+    const int64_t most = p.frames_inner ? std::max<int64_t>(512, 4 * p.taps) : std::max<int64_t>(16, 2 * (p.taps + 1));
+    span = even_share(p.frames, most, kSums);
     const int64_t depth = std::min(span, p.frames) + std::min(p.taps, p.frames);
     const int64_t multiple = p.frames_inner ? std::max(8, kLanes<float>) : 16;
     strip = std::clamp<int64_t>(2048 / depth / multiple * multiple, multiple, 128);
@@ -39,6 +42,28 @@ struct Plan {
   }
 
   int64_t items() const { return groups * blocks; }
+};
+
+// A piece is up to `span` frames of one channel and batch row. An item, which one thread takes, is `group` pieces of
+// one head. A lane of the weight gradient adds up a piece, and then the item's pieces.
+struct RowPlan {
+  static constexpr int kMostTaps = 8;  // The taps and their sums fill the registers.
+  static constexpr int64_t span = 512, group = 64, block_heads = 1;
+  int64_t width, blocks;  // A block is a head.
+  int64_t row_pieces, pieces;
+
+  explicit RowPlan(const Problem& p)
+      : width(p.head_channels()),
+        blocks(p.heads),
+        row_pieces(ceil_div(p.frames, span)),
+        pieces(p.batch * width * row_pieces) {}
+
+  int64_t items() const { return ceil_div(pieces, group) * blocks; }
+
+  static bool suits_shape(const Problem& p) {
+    const bool wide = p.dtype == DType::kFloat32 || p.dtype == DType::kFloat64;
+    return wide && p.frames_inner && p.frames >= 64 && p.taps <= kMostTaps;
+  }
 };
 
 }  // namespace tw::TW_ISA

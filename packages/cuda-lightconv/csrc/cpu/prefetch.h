@@ -20,7 +20,7 @@ class Prefetcher {
                   frames_inner ? patch.channels : patch.frames};
     if (region.stride <= region.bytes) region = {region.start, 0, region.bytes + region.stride * (region.runs - 1), 1};
     regions_[count_++] = region;
-    lines_ += region.runs * (region.bytes / kLine + 1);
+    lines_ += region.runs * (region.bytes / kCacheLine + 1);
   }
 
   // Spreads the queue over about this many calls of `advance`.
@@ -29,7 +29,7 @@ class Prefetcher {
   TW_INLINE void advance() {
     if (left_ >= rate_) {
       const char* address = address_;
-      for (int64_t i = 0; i < rate_; ++i, address += kLine) __builtin_prefetch(address, 0, 2);
+      for (int64_t i = 0; i < rate_; ++i, address += kCacheLine) __builtin_prefetch(address, 0, 2);
       address_ = address;
       left_ -= rate_;
     } else {
@@ -38,8 +38,6 @@ class Prefetcher {
   }
 
  private:
-  static constexpr int64_t kLine = 64;
-
   struct Region {
     const char* start;
     int64_t stride, bytes, runs;
@@ -48,14 +46,14 @@ class Prefetcher {
   // `advance`, across the end of a run.
   TW_INLINE void cross() {
     for (int64_t wanted = rate_;;) {
-      for (; left_ > 0 && wanted > 0; --left_, --wanted, address_ += kLine) __builtin_prefetch(address_, 0, 2);
+      for (; left_ > 0 && wanted > 0; --left_, --wanted, address_ += kCacheLine) __builtin_prefetch(address_, 0, 2);
       if (wanted == 0) return;
       if (current_.runs == 0) {
         if (next_ == count_) return void(rate_ = 0);
         current_ = regions_[next_++];
       }
       address_ = current_.start;
-      left_ = ceil_div<int64_t>(reinterpret_cast<uintptr_t>(address_) % kLine + current_.bytes, kLine);
+      left_ = ceil_div<int64_t>(reinterpret_cast<uintptr_t>(address_) % kCacheLine + current_.bytes, kCacheLine);
       current_.start += current_.stride;
       --current_.runs;
     }

@@ -1,9 +1,8 @@
 // Picks a kernel, shares the call out among threads, and runs the second pass of the weight gradient.
 #include <vector>
 
-#include "common/cpu/parallel.h"
-#include "cpu/rows.h"
-#include "cpu/worker.h"
+#include "cpu/call.h"
+#include "cpu/kernels.h"
 
 namespace tw::TW_ISA {
 namespace {
@@ -35,22 +34,15 @@ void reduce_partials(const Problem& p, const Plan& plan) {
 template <typename T>
 void run_as(const Problem& p, const Context& context) {
   const int64_t elements = p.batch * p.channels * p.frames;
-  [[maybe_unused]] const bool streams = prepare_result(p.target.data, elements * sizeof(T));
-  if constexpr (std::is_floating_point_v<T>) {
-    if (RowPlan::suits(p)) {
-      const RowPlan plan(p);
-      const auto kernel = row_kernel<T>(p.taps);
-      parallel_for(plan.items(), worthwhile_threads(context, plan.items(), elements),
-                   [&](int64_t item, int) { kernel(p, plan, streams, item); });
-      return reduce_partials<T>(p, plan);
-    }
+  const bool streams = prepare_result(p.target.data, elements * sizeof(T));
+  if (rows_suit(p)) {
+    const RowPlan plan(p);
+    run_rows(p, plan, worthwhile_threads(context, plan.items(), elements), streams);
+    return reduce_partials<T>(p, plan);
   }
   const Plan plan(p);
   const int threads = worthwhile_threads(context, plan.items(), elements);
-  std::vector<Worker<T>> workers;
-  workers.reserve(threads);
-  for (int i = 0; i < threads; ++i) workers.emplace_back(p, plan);
-  parallel_for(plan.items(), threads, [&](int64_t item, int worker) { workers[worker].run(item); });
+  channels_suit(p) ? run_channels(p, plan, threads, streams) : run_tiles(p, plan, threads);
   reduce_partials<T>(p, plan);
 }
 

@@ -1,36 +1,28 @@
 // The CPU kernel for short filters over contiguous frames, where memory is the limit. A vector's lanes are frames, and
 // one loop reads, multiplies and writes, so that the traffic never pauses.
-#pragma once
-
+#include "cpu/activation.h"
 #include "cpu/call.h"
+#include "cpu/kernels.h"
 
 namespace tw::TW_ISA {
+namespace {
 
-// A piece is up to `span` frames of one channel and batch row. An item, which one thread takes, is `group` pieces of
-// one head. A lane of the weight gradient adds up a piece, and then the item's pieces.
-struct RowPlan {
-  static constexpr int kMostTaps = 8;  // The taps and their sums fill the registers.
-  static constexpr int64_t span = 512, group = 64, block_heads = 1;
-  int64_t width, blocks;  // A block is a head.
-  int64_t row_pieces, pieces;
-
-  explicit RowPlan(const Problem& p)
-      : width(p.head_channels()),
-        blocks(p.heads),
-        row_pieces(ceil_div(p.frames, span)),
-        pieces(p.batch * width * row_pieces) {}
-
-  int64_t items() const { return ceil_div(pieces, group) * blocks; }
-
-  static bool suits_shape(const Problem& p) {
-    const bool wide = p.dtype == DType::kFloat32 || p.dtype == DType::kFloat64;
-    return wide && p.frames_inner && p.frames >= 64 && p.taps <= kMostTaps;
+// Writes a piece's activations. Only `live` of its frames are within the row's length.
+template <typename S>
+__attribute__((noinline)) void activate_piece(Activation activation, const S* sums, const S* companion, S* target,
+                                              int frames, int live) {
+  const auto result = [&](int t, auto fetch) TW_INLINE_LAMBDA {
+    return activate(activation, fetch(sums + t), companion ? fetch(companion + t) : Vec<S>{});
+  };
+  int t = 0;
+  for (; t + kLanes<S> <= live; t += kLanes<S>) store(target + t, result(t, [](const S* data) { return load(data); }));
+  if (t < live) {
+    S values[kLanes<S>];
+    store(values, result(t, [&](const S* data) { return load_lanes(data, 0, live - t); }));
+    std::copy_n(values, live - t, target + t);
   }
-
-  static bool suits(const Problem& p) {
-    return suits_shape(p) && p.source.frame <= 1 && (!p.companion.data || p.companion.frame <= 1);
-  }
-};
+  std::fill(target + live, target + frames, S{});
+}
 
 // One item's work.
 template <typename S, int Taps>
@@ -45,7 +37,7 @@ class RowKernel {
  public:
   static void run(const Problem& p, const RowPlan& plan, bool streams, int64_t item) {
     const int64_t head = item % p.heads, first = item / p.heads * plan.group, line = first / plan.row_pieces;
-    RowKernel kernel(p, head, streams && p.frames % kWidth == 0);
+    RowKernel kernel(p, head, streams && p.frames % kWidth == 0 && p.activation == Activation::kNone);
     int64_t row = line / plan.width, c = line % plan.width, start = first % plan.row_pieces * kSpan;
     for (int64_t left = std::min(plan.group, plan.pieces - first); left > 0; --left) {
       kernel.run_piece(row, head * plan.width + c, start);
@@ -80,15 +72,19 @@ class RowKernel {
       std::fill_n(spare, frames + 2 * Taps, *view.at<S>(row, channel, start));
       return spare + Taps;
     };
+    S* const target = p_.target.data ? p_.target.at<S>(row, channel, start) : nullptr;
+    const bool activates = p_.activation != Activation::kNone;
     const Piece piece{contiguous(p_.source, spares_[0]) - padding_,
                       contiguous(p_.companion, spares_[1]),
-                      p_.target.data ? p_.target.at<S>(row, channel, start) : nullptr,
+                      activates ? before_activation_ : target,
                       p_.bias.data ? read<S>(p_.bias, channel) : 0,
                       frames,
                       start ? -Taps : 0,
                       static_cast<int>(std::clamp<int64_t>(p_.length(row) - start, 0, kSpan + Taps))};
-    if (!piece.companion) return run_piece<true, false>(piece);
-    piece.target ? run_piece<true, true>(piece) : run_piece<false, true>(piece);
+    if (p_.gradient.data) return target ? run_piece<true, true>(piece) : run_piece<false, true>(piece);
+    run_piece<true, false>(piece);
+    if (activates)
+      activate_piece(p_.activation, piece.target, piece.companion, target, frames, std::min(frames, piece.high));
   }
 
   template <bool Filters, bool Adds>
@@ -158,6 +154,7 @@ class RowKernel {
   const int padding_;
   const bool streams_;
   V taps_[Taps] = {}, totals_[Taps] = {};
+  alignas(kCacheLine) S before_activation_[kSpan];
   S spares_[2][kSpan + 2 * Taps];
 };
 
@@ -168,6 +165,17 @@ auto row_kernel(int64_t taps) {
     if (taps < Taps) return row_kernel<S, Taps - 1>(taps);
   }
   return &RowKernel<S, Taps>::run;
+}
+
+}  // namespace
+
+bool rows_suit(const Problem& p) {
+  return RowPlan::suits_shape(p) && p.source.frame <= 1 && (!p.companion.data || p.companion.frame <= 1);
+}
+
+void run_rows(const Problem& p, const RowPlan& plan, int threads, bool streams) {
+  const auto kernel = p.dtype == DType::kFloat32 ? row_kernel<float>(p.taps) : row_kernel<double>(p.taps);
+  parallel_for(plan.items(), threads, [&](int64_t item, int) { kernel(p, plan, streams, item); });
 }
 
 }  // namespace tw::TW_ISA

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "common/cpu/simd.h"
+#include "common/exponential.h"
+#include "problem.h"
+
+namespace tw::TW_ISA {
+
+// Applies an activation other than kNone. Only the gradient uses `companion`.
+template <typename S>
+TW_INLINE Vec<S> activate(Activation activation, Vec<S> sum, Vec<S> companion) {
+  const Vec<S> one(1), small = exp_negative<S>(-magnitude(sum)), scale = one / (one + small);
+  const Vec<S> sigmoid = if_negative(sum, small, one) * scale;
+  if (activation == Activation::kSilu) return sum * sigmoid;
+  return companion * sigmoid * fma(sum, if_negative(sum, one, small) * scale, one);
+}
+
+}  // namespace tw::TW_ISA
