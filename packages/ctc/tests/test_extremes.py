@@ -112,6 +112,35 @@ def test_a_long_confident_row_with_many_uncertain_boundaries(hardware, margin):
     assert_near(ours(case, hardware, from_logits=True), peer(case), 1e-5)
 
 
+@both_inputs
+@pytest.mark.parametrize("margin", [12, 16, 22])
+@pytest.mark.parametrize("spacing", [1, 2, 9])
+def test_a_well_learnt_row_that_hurries_waits_and_hesitates(hardware, spacing, margin, from_logits):
+    """The labels come in two bursts, with rival classes outside the target. Many states are too unlikely to keep."""
+    target = 1 + torch.arange(100) % 7
+    starts = 3 + torch.arange(100) * spacing + 150 * (torch.arange(100) >= 60)
+    path = torch.zeros(int(starts[-1]) + 40, dtype=torch.int64).index_put_((starts,), target)
+    scores = torch.randn(len(path), 19) + margin * torch.eye(19)[path]
+    scores[starts[59] + 1 : starts[59] + 3, target[59]] += margin + torch.tensor([9.0, 0])
+    case = one_row(scores if from_logits else scores.log_softmax(1), target.tolist())
+    exact = case.scores.double().requires_grad_()
+    log_probs = exact.log_softmax(2) if from_logits else exact
+    loss = torch.nn.functional.ctc_loss(log_probs, *case[1:], reduction="none")
+    gradient = torch.autograd.grad(loss, exact)[0] - (0 if from_logits else exact.exp())  # torch adds that.
+    assert loss < 0.5
+    assert_near(ours(case, hardware, from_logits=from_logits), (loss, gradient), 1e-5)
+
+
+def test_scores_that_are_not_normalised_may_give_a_loss_near_zero(native):
+    """Here the small loss does not mean that one path has most of the probability."""
+    case = random_case(120, 1, 9, 30, scale=12)
+    shift = ours(case._replace(scores=case.scores.double()), native)[0] / 120
+    case = case._replace(scores=(case.scores + shift - 1e-4).float())
+    expected = ours(case._replace(scores=case.scores.double()), native)
+    assert expected[0].abs() < 0.1
+    assert_near(ours(case, native), expected, 1e-5)
+
+
 @pytest.mark.parametrize("margin", [17, 30, 100, 1e4])
 def test_a_loss_from_logits_is_never_negative(anywhere, margin):
     loss, gradient = ours(one_row([[0, margin]] * 2, [1]), anywhere, from_logits=True)

@@ -41,9 +41,13 @@ def test_the_fallback_warns_once_and_agrees():
     assert_near(results[1], expected, 1e-6)
 
 
-@pytest.mark.parametrize("shape", [(300, 7, 40, 60), (200, 1, 3000, 20)], ids=str)
+@pytest.mark.parametrize("shape", [(300, 7, 40, 60), (200, 1, 3000, 20), (700, 2, 9, 230)], ids=str)
 def test_the_thread_count_changes_no_bit(hardware, shape):
     case, before, results = random_case(*shape), torch.get_num_threads(), []
+    if shape[1] > 1:  # A well-learnt row, beside rows that are not.
+        path = torch.zeros(shape[0], dtype=torch.int64)
+        path[: 3 * shape[3] : 3] = case.targets[0]
+        case.scores[torch.arange(shape[0]), 0, path] += 16
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)

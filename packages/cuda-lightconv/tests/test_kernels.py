@@ -151,6 +151,13 @@ def test_short_filters_over_long_rows_on_the_cpu(cpu_kernels, taps, dtype):
         check(cpu_kernels, (8, 10, frames), 2, taps, padding_l, "BCT", dtype, lengths=lengths, bias=True)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("taps", [1, 4, 5, 8, 9, 31, 50])
+def test_contiguous_channels_on_the_cpu(cpu_kernels, taps, dtype):
+    for layout, heads, padding_l in [("BTC", 48, taps - 1), ("TBC", 2, 0), ("BTC", 3, taps // 2)]:
+        check(cpu_kernels, (5, 48, 43), heads, taps, padding_l, layout, dtype, lengths=[43, 0, 1, 16, 37], bias=True)
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_long_rows_with_any_strides_on_the_cpu(cpu_kernels, view):
     x, dy, weight = torch.randn(2, 4, 600), torch.randn(2, 4, 600), torch.randn(2, 8)

@@ -77,6 +77,18 @@ class Columns {
     }
   }
 
+  // Zeroes `posteriors`, and asks for the memory that `save` will write.
+  void clear(const Side& side, int start, int count) {
+    std::fill_n(posteriors, side.row->columns, V{});
+    with_loss_type(side, [&](auto loss) {
+      const int t = std::min(side.frame(start), side.frame(start + count - 1));
+      const auto* const first = side.call->saved.gradient<decltype(loss)>(side.call->batch.sizes, *side.row, t);
+      for (int64_t i = 0; i < int64_t{count} * side.row->columns; i += kCacheLine / sizeof loss) {
+        __builtin_prefetch(first + i, 1);
+      }
+    });
+  }
+
   // Saves a block's gradient, from its `posteriors`. Dividing by their sum stops rounding errors from building up.
   void save(const Side& side, int start, int count) {
     const int columns = side.row->columns;

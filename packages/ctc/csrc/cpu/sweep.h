@@ -107,7 +107,7 @@ class Sweep {
   void walk_back(const Side& side) {
     for (int start = round_up(side.steps, kWidth) - kWidth; start >= 0; start -= kWidth) {
       const int count = std::min(kWidth, side.steps - start);
-      std::fill_n(columns_.posteriors, side.row->columns, V{});
+      columns_.clear(side, start, count);
       retreat_block(trail_.bands[(side.steps_before + start) / kWidth], side, count);
       columns_.save(side, start, count);
     }
