@@ -13,7 +13,7 @@ from torch.profiler import ProfilerActivity, profile
 from tensorwrench.ctc import backend, ctc_loss
 from tensorwrench.ctc._kernels import kernels
 
-from .harness import Options, Table, on_fallback, race, replayed
+from .harness import Options, Table, on_backend, race, replayed
 
 # (T, N, C, S), and the least speed-up asked for on the CPU and on a GPU.
 SHAPES = {
@@ -154,7 +154,7 @@ def run(options: Options) -> Iterator[Table]:
             learnt.add(f"{name}, from a graph", *times.values(), 1 / 1.5)
             graphs.add(name, times["random"], peers)
         steps = {
-            "ours": on_fallback(kernels, options.device, workload.ours),
+            "ours": on_backend(kernels, options.device, "pytorch", workload.ours),
             "torch": workload.torch_routes()["native"],
         }
         fallback.add(name, *race(steps, options, rounds=3).values(), 1 / 1.5)

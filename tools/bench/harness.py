@@ -73,12 +73,14 @@ def replayed(function: Callable[[], object]) -> Callable[[], object]:
     return graph.replay
 
 
-def on_fallback(kernels: Any, device: torch.device, function: Callable[[], object]) -> Callable[[], object]:
-    """`function`, with a package's `kernels` set aside."""
+def on_backend(
+    kernels: Any, device: torch.device, backend: str, function: Callable[[], object]
+) -> Callable[[], object]:
+    """`function`, with a package's `kernels` held to one backend."""
     device = torch.empty(0, device=device).device
 
     def call() -> object:
-        with kernels.using(device, "pytorch"):
+        with kernels.using(device, backend):
             return function()
 
     return call

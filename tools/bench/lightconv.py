@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from tensorwrench.lightconv import LightconvLayer, backend, lightconv
 from tensorwrench.lightconv._kernels import kernels
 
-from .harness import Options, Table, on_fallback, race
+from .harness import Options, Table, on_backend, race
 
 TAPS = (3, 7, 15, 31, 63)
 TARGETS = {"cpu": (6, 6, 8, 8, 8), "cuda": (1.5, 2, 3, 5, 8)}
@@ -86,7 +86,7 @@ def fallback_against_conv1d(cases: list[Case], options: Options) -> Table:
     table = Table("Forward and backward on the fallback", "conv1d")
     for case in cases:
         tensors = case.tensors(options)
-        ours = on_fallback(kernels, options.device, training(case.ours, *tensors))
+        ours = on_backend(kernels, options.device, "pytorch", training(case.ours, *tensors))
         times = race({"ours": ours, "peer": training(case.conv1d, *tensors)}, options, rounds=3)
         table.add(str(case), *times.values(), 1 / 1.5)
     return table
