@@ -1,10 +1,12 @@
 """What the repository-wide tests know about the packages."""
 
+import itertools
 import os
 import re
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ROOT / "packages"
 
 UMBRELLA = "tensorwrench"
-PYTHONS = ["311", "312", "313"]
+PYTHONS = ["311", "312", "313", "314"]
+MACHINES = ["x86_64", "aarch64"]
 
 
 def distribution(area):
@@ -53,14 +56,31 @@ def bazel_paths(variable):
     return [Path(path) for path in os.environ[variable].split(":")]
 
 
-def wheels(area=None, python=None):
-    found = sorted(wheel for folder in bazel_paths("WHEELS") for wheel in folder.glob("*.whl"))
-    return [
-        wheel
-        for wheel in found
-        if area is None or wheel.name.startswith(distribution(area).replace("-", "_") + "-")
-        if python is None or re.search(f"-(py3|cp{python})-", wheel.name)
-    ]
+def wheels(area=None, python=None, machine="x86_64"):
+    """All wheels or, given a Python, the one of each area that pip takes there."""
+    built = [wheel for folder in bazel_paths("WHEELS") for wheel in folder.glob("*.whl")]
+    found = sorted(built, key=lambda wheel: wheel.name)
+    if area is not None:
+        found = [wheel for wheel in found if wheel.name.startswith(distribution(area).replace("-", "_") + "-")]
+    if python is None:
+        return found
+    fitting = [wheel for wheel in found if re.search(f"-py3-|-cp{python}-.*{machine}", wheel.name)]
+    return [next(group) for _, group in itertools.groupby(fitting, lambda wheel: wheel.name.split("-")[0])]
+
+
+def unpack(folder, files):
+    for wheel in files:
+        zipfile.ZipFile(wheel).extractall(folder)
+    return folder
+
+
+def interpreter_command(version, machine):
+    """Arm's Pythons run on qemu, as a CPU with nothing beyond the baseline."""
+    if machine == "x86_64":
+        return [bazel_paths(f"PYTHON{version}")[0] / "bin/python3"]
+    (qemu,), (python,) = bazel_paths("QEMU"), bazel_paths(f"PYTHON{version}_AARCH64")
+    sysroot = qemu / "aarch64-conda-linux-gnu/sysroot"
+    return [qemu / "bin/qemu-execve-aarch64", "-cpu", "cortex-a72", "-L", sysroot, python / "bin/python3"]
 
 
 def run(*command, **kwargs):

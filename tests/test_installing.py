@@ -5,8 +5,25 @@ import sys
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
-from .repository import LAYERS, NATIVE, PACKAGES, UMBRELLA, bazel_paths, closure, distribution, python, run, wheels
+from tools import dist
+
+from .repository import (
+    AREAS,
+    LAYERS,
+    NATIVE,
+    PACKAGES,
+    ROOT,
+    UMBRELLA,
+    bazel_paths,
+    closure,
+    distribution,
+    python,
+    run,
+    unpack,
+    wheels,
+)
 
 
 def install(folder, areas):
@@ -37,6 +54,52 @@ def test_uninstalling_leaves_the_others_working(tmp_path):
     code = "from tensorwrench import ctc, data; print(ctc.backend('cpu'), data.LengthBucketSampler.__name__)"
     backend, name = run(interpreter, "-P", "-c", code).split()
     assert backend in ("avx512", "avx2", "portable") and name == "LengthBucketSampler"
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    dist.write(folder, wheels())
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("platform", "version", "tag"),
+    [
+        ("manylinux_2_28_x86_64", "3.14", "cp314-manylinux_2_28_x86_64"),
+        ("manylinux_2_28_aarch64", "3.12", "cp312-manylinux_2_28_aarch64"),
+        ("manylinux_2_28_x86_64", "3.15", "none-any"),
+        ("macosx_14_0_arm64", "3.13", "none-any"),
+        ("win_amd64", "3.11", "none-any"),
+    ],
+)
+def test_the_umbrella_resolves_with_its_listed_libraries_and_no_index(platform, version, tag, written, tmp_path):
+    """Empty wheels stand for the libraries."""
+    for line in (written / "requirements/tensorwrench-all.txt").read_text().splitlines():
+        library = Requirement(line)
+        assert not library.name.startswith("tensorwrench")
+        release = next(library.specifier.filter(["999", *(bound.version for bound in library.specifier)]))
+        stem = f"{library.name.replace('-', '_')}-{release}"
+        with zipfile.ZipFile(tmp_path / f"{stem}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0")
+            wheel.writestr(f"{stem}.dist-info/METADATA", "Name: {}\nVersion: {}".format(*stem.split("-")))
+    target = [f"--platform={platform}", f"--python-version={version}", "--only-binary=:all:", "-d", tmp_path / "got"]
+    sources = ["--no-index", "--find-links", written, "--find-links", tmp_path]
+    run(sys.executable, "-m", "pip", "download", *target, *sources, "tensorwrench[all]")
+    assert len(list(tmp_path.glob("got/tensorwrench*"))) == len(AREAS)
+    assert len(list(tmp_path.glob(f"got/tensorwrench_ctc-*-{tag}.whl"))) == 1
+
+
+def test_an_area_lists_only_its_own_libraries(written):
+    lines = (written / "requirements/tensorwrench-ctc.txt").read_text().splitlines()
+    names = {Requirement(line).name for line in lines}
+    assert {"torch", "numpy"} <= names and not {"h5py", "pandas"} & names
+
+
+def test_the_wheels_for_any_platform_run_on_the_fallback(tmp_path):
+    unpack(tmp_path, [wheels(area)[-1] for area in ["core", *NATIVE]])
+    assert not list(tmp_path.rglob("*.so"))
+    assert python((ROOT / "tests/check_kernels.py").read_text(), [tmp_path]).split() == ["pytorch", "pytorch"]
 
 
 @pytest.mark.parametrize("area", [area for area in [*LAYERS, UMBRELLA] if area not in NATIVE])

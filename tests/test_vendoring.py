@@ -18,6 +18,7 @@ def test_the_copy_holds_siblings_versions_and_licence(tmp_path):
 def test_vendored_kernels_run_beside_installed_ones(tmp_path):
     vendor("ctc", tmp_path / "app/libs", wheels())
     vendor("cuda-lightconv", tmp_path / "app/libs", wheels())
+    assert (tmp_path / "app/libs/LICENSE.xsimd").exists()
     code = """
 import torch, app.libs.ctc, app.libs.lightconv, tensorwrench.ctc, tensorwrench.lightconv
 results = []

@@ -1,12 +1,25 @@
 import collections
 import email
-import os
 import sys
 import zipfile
 
 import pytest
 
-from .repository import AREAS, LAYERS, NATIVE, PYTHONS, ROOT, UMBRELLA, bazel_paths, distribution, project, run, wheels
+from .repository import (
+    AREAS,
+    LAYERS,
+    MACHINES,
+    NATIVE,
+    PYTHONS,
+    ROOT,
+    UMBRELLA,
+    distribution,
+    interpreter_command,
+    project,
+    run,
+    unpack,
+    wheels,
+)
 
 
 def content(wheel):
@@ -17,7 +30,8 @@ def content(wheel):
 @pytest.mark.parametrize("area", AREAS)
 def test_names_and_tags(area):
     stem = f"{distribution(area).replace('-', '_')}-{project(area)['version']}"
-    tags = [f"cp{v}-cp{v}-manylinux_2_28_x86_64" for v in PYTHONS] if area in NATIVE else ["py3-none-any"]
+    compiled = [f"cp{v}-cp{v}-manylinux_2_28_{machine}" for v in PYTHONS for machine in MACHINES if area in NATIVE]
+    tags = [*sorted(compiled), "py3-none-any"]
     assert [wheel.name for wheel in wheels(area)] == [f"{stem}-{tag}.whl" for tag in tags]
 
 
@@ -46,7 +60,7 @@ def test_each_file_has_one_owner():
 
 @pytest.mark.parametrize("area", NATIVE)
 def test_auditwheel_accepts_the_tag(area):
-    for wheel in wheels(area):
+    for wheel in wheels(area)[:-1]:
         report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
         tag = report.split('platform tag: "')[1].split('"')[0]
         assert tag.startswith("manylinux_2_") and int(tag.split("_")[2]) <= 28, report
@@ -54,20 +68,25 @@ def test_auditwheel_accepts_the_tag(area):
 
 @pytest.mark.parametrize("area", NATIVE)
 def test_the_compiled_module_holds_cuda_code_and_no_build_path(area):
-    (module,) = [data for name, data in content(wheels(area)[0]).items() if name.endswith(".so")]
+    (module,) = [data for name, data in content(*wheels(area, "311")).items() if name.endswith(".so")]
     assert b".nv_fatbin" in module
     assert b"execroot" not in module and b"sandbox/" not in module
 
 
 @pytest.mark.parametrize("area", NATIVE)
+def test_a_wheel_carries_the_notices_of_what_it_links(area):
+    linked = {"LICENSE.gcc-runtime", "LICENSE.pybind11", "LICENSE.xsimd"}
+    expected = {"x86_64": linked | {"LICENSE.cuda-runtime"}, "aarch64": linked, "any": set()}
+    for wheel in wheels(area):
+        found = {name.split("/")[-1] for name in content(wheel) if ".dist-info/licenses/" in name}
+        assert found == {"LICENSE"} | expected[wheel.stem.split("-")[-1].removeprefix("manylinux_2_28_")]
+
+
+@pytest.mark.parametrize("machine", MACHINES)
 @pytest.mark.parametrize("version", PYTHONS)
-def test_the_compiled_module_loads_on_its_python_without_torch(area, version, tmp_path):
-    zipfile.ZipFile(wheels(area, version)[0]).extractall(tmp_path)
-    (interpreter,) = bazel_paths(f"PYTHON{version}")
-    code = "import _C; print('portable' in _C.backends())"
-    folder = tmp_path / "tensorwrench" / LAYERS[area][0][0]
-    env = {"PYTHONPATH": str(tmp_path / "alone")}
-    (tmp_path / "alone").mkdir()
-    for module in folder.glob("*.so"):
-        os.rename(module, tmp_path / "alone" / module.name)
-    assert run(interpreter / "bin/python3", "-c", code, env=env) == "True\n"
+def test_the_compiled_modules_load_on_their_python_without_torch(version, machine, tmp_path):
+    for area in NATIVE:
+        folder = unpack(tmp_path, wheels(area, version, machine)) / "tensorwrench" / LAYERS[area][0][0]
+        command = [*interpreter_command(version, machine), "-c", "import _C; print(*_C.backends())"]
+        backends = run(*command, env={"PYTHONPATH": str(folder)}).split()
+        assert backends[-2:] == {"x86_64": ["portable", "cuda"], "aarch64": ["neon"]}[machine]

@@ -1,7 +1,6 @@
 """Copy a package, and the packages it needs, so that DIR is their parent package."""
 
 import argparse
-import email
 import hashlib
 import json
 import re
@@ -9,7 +8,7 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .dist import built_wheels
+from .dist import built_wheels, read_metadata
 
 RECORD = "VENDORED.json"
 RECORD_VERSION = 1
@@ -29,19 +28,19 @@ class Distribution:
 
 
 def read_wheels(wheels: list[Path]) -> dict[str, Distribution]:
-    """Return each area's content. A native one gets the compiled module of every Python."""
+    """Return each area's content. A native one gets the compiled module of every Python and machine."""
     found: dict[str, Distribution] = {}
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
             content = {name: archive.read(name) for name in archive.namelist()}
-        info = "-".join(wheel.name.split("-")[:2]) + ".dist-info"
-        metadata = email.message_from_bytes(content[f"{info}/METADATA"])
+        metadata = read_metadata(wheel)
         needs = [line for line in metadata.get_all("Requires-Dist", []) if "extra ==" not in line]
         siblings = [match[1] for line in needs if (match := re.match(r"tensorwrench-([a-z-]+)", line))]
         others = [line for line in needs if not line.startswith("tensorwrench")]
         area = metadata["Name"].removeprefix("tensorwrench-")
         files = found.setdefault(area, Distribution(metadata["Version"], siblings, others)).files
-        files[LICENCE] = content[f"{info}/licenses/LICENSE"]
+        licences = {Path(n).name: c for n, c in content.items() if ".dist-info/licenses/" in n}
+        files.update({LICENCE: licences.pop("LICENSE"), **licences})
         files.update({n.removeprefix("tensorwrench/"): c for n, c in content.items() if n.startswith("tensorwrench/")})
     return found
 

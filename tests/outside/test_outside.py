@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tools.dist import write
+
 from ..repository import AREAS, PYTHONS, bazel_paths, closure, distribution, run, wheels
 
 pytestmark = pytest.mark.skipif("BUILD_WORKSPACE_DIRECTORY" not in os.environ, reason="needs `bazel run`")
@@ -26,7 +28,7 @@ def clone(tmp_path_factory):
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    run("cp", *wheels(), folder)
+    write(folder, wheels())
     return folder
 
 
@@ -35,6 +37,14 @@ def new_venv(folder, version, *requirements):
     torch = re.search("torch==.*", (Path(__file__).parents[2] / "third_party/locks/torch.txt").read_text())[0]
     run(folder / "bin/pip", "install", "--no-compile", torch, *requirements, env=ENV)
     return folder / "bin/python"
+
+
+def install_wheels(folder, version, dist, name):
+    """The manual's two commands."""
+    listed = name.replace("[", "-").rstrip("]")
+    interpreter = new_venv(folder, version, "-r", dist / f"requirements/{listed}.txt")
+    run(folder / "bin/pip", "install", "--no-index", "--find-links", dist, name, env=ENV)
+    return interpreter
 
 
 def check_demo(interpreter):
@@ -51,7 +61,7 @@ def venv(tmp_path):
 
 @pytest.mark.parametrize("area", AREAS)
 def test_a_wheel_installs_alone_and_its_readme_runs(area, clone, dist, venv):
-    interpreter = new_venv(venv, "311", "--find-links", dist, distribution(area))
+    interpreter = install_wheels(venv, "311", dist, distribution(area))
     installed = re.findall(r"^tensorwrench[\w-]*", run(interpreter, "-m", "pip", "freeze", env=ENV), re.MULTILINE)
     assert sorted(name.replace("_", "-") for name in installed) == sorted(map(distribution, closure(area)))
     options = ["-o", "ELLIPSIS", "-o", "NORMALIZE_WHITESPACE"]
@@ -60,7 +70,7 @@ def test_a_wheel_installs_alone_and_its_readme_runs(area, clone, dist, venv):
 
 @pytest.mark.parametrize("version", PYTHONS)
 def test_the_wheels_run_the_demo(version, dist, venv):
-    check_demo(new_venv(venv, version, "--find-links", dist, "tensorwrench[all]"))
+    check_demo(install_wheels(venv, version, dist, "tensorwrench[all]"))
 
 
 def test_git_installs_run_the_demo(clone, venv):
@@ -83,7 +93,7 @@ def test_another_checkout_builds_the_same_bytes(clone, dist, tmp_path):
     bazel = [clone / "tools/bazel", "--batch", f"--output_base={tmp_path / 'base'}"]
     run(*bazel, "run", "//:dist", "--", tmp_path / "again", cwd=clone, env=ENV)
     run(*bazel, "clean", "--expunge", cwd=clone, env=ENV)
-    assert [w.name for w in dist.iterdir() if w.read_bytes() != (tmp_path / "again" / w.name).read_bytes()] == []
+    assert [w.name for w in dist.glob("*.whl") if w.read_bytes() != (tmp_path / "again" / w.name).read_bytes()] == []
 
 
 def test_another_bazel_module_uses_a_package(clone, tmp_path):

@@ -1,7 +1,7 @@
 """C++ and CUDA, compiled by the pinned toolchains into pybind11 modules."""
 
 load(":cuda.bzl", "CUDA_INCLUDE", "CUDA_RUNTIME", "nvcc_command")
-load(":machines.bzl", "DEFAULT_MACHINE", "MACHINES", "instruction_sets_flag")
+load(":machines.bzl", "DEFAULT_MACHINE", "MACHINES", "MachineInfo", "builds", "instruction_sets_flag", "to_machine")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
 visibility("//tools/...")
@@ -12,7 +12,6 @@ _NativeInfo = provider(fields = {
     "objects": "Lists of object files, by instruction set. Those that run on any CPU are under None.",
 })
 
-_GXX = "/bin/x86_64-conda-linux-gnu-g++"
 _COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fno-strict-aliasing", "-pthread"]
 
 # Without contraction, a loop's vector body and its scalar tail round alike.
@@ -30,9 +29,16 @@ _EMULATED = _COMMON + [
 
 _TOOLS = {
     "_architectures": attr.label(default = ":cuda_architectures"),
-    "_cc": root("@cc//:root"),
+    "_cc": root(":compiler"),
     "_cuda": root("@cuda//:root"),
+    "_machine": attr.label(default = ":machine"),
 }
+
+def _machine(ctx):
+    return MACHINES[ctx.attr._machine[MachineInfo].name]
+
+def _gxx(ctx):
+    return "{}/bin/{}-conda-linux-gnu-g++".format(ctx.file._cc.path, ctx.attr._machine[MachineInfo].name)
 
 def _compile(ctx, source, variant, command, inputs):
     # Leaving out the headers that a source has no use for keeps an edit to one backend from rebuilding the other.
@@ -51,7 +57,7 @@ def _compile(ctx, source, variant, command, inputs):
     return out
 
 def _nvcc(ctx, source):
-    return nvcc_command(ctx.file._cuda.path, ctx.file._cc.path + _GXX, _COMMON[1:], ctx.attr._architectures, source)
+    return nvcc_command(ctx.file._cuda.path, _gxx(ctx), _COMMON[1:], ctx.attr._architectures, source)
 
 def _gather(ctx):
     """The headers and include folders of this target and its dependencies, and the dependencies' objects."""
@@ -61,13 +67,13 @@ def _gather(ctx):
     includes = ["-I" + here] + [flag for dep in deps for flag in dep.includes]
     objects = {
         isa: [f for dep in deps for f in dep.objects[isa]]
-        for isa in [None] + MACHINES[DEFAULT_MACHINE].instruction_sets.keys()[::-1]
+        for isa in [None] + _machine(ctx).instruction_sets.keys()[::-1]
     }
     return headers, includes, objects
 
 def _library_impl(ctx):
     headers, includes, objects = _gather(ctx)
-    gxx = [ctx.file._cc.path + _GXX] + includes
+    gxx = [_gxx(ctx)] + includes
     inputs = headers
     if ctx.attr.cuda:
         gxx += ["-isystem", ctx.file._cuda.path + CUDA_INCLUDE]
@@ -79,7 +85,7 @@ def _library_impl(ctx):
             objects[None].append(_compile(ctx, source, "emulated", gxx + _EMULATED, inputs))
         elif source.extension == "cu":
             objects[None].append(_compile(ctx, source, "cuda", _nvcc(ctx, source) + includes, inputs))
-    for isa, features in MACHINES[DEFAULT_MACHINE].instruction_sets.items():
+    for isa, features in _machine(ctx).instruction_sets.items():
         flags = ["-m" + feature for feature in features] + ["-DTW_ISA=" + isa, "-isystem" + ctx.file._xsimd.path + "/include"]
         for source in ctx.files.isa_srcs:
             objects[isa].append(_compile(ctx, source, isa, gxx + _CPU + flags, inputs + [ctx.file._xsimd]))
@@ -107,13 +113,13 @@ native_library = rule(
 
 def _module_impl(ctx):
     headers, includes, objects = _gather(ctx)
-    gxx = ctx.file._cc.path + _GXX
+    gxx = _gxx(ctx)
     flags = [
         "-isystem{}/include/python3.{}".format(ctx.file.python.path, ctx.attr.version[1:]),
         "-isystem{}/pybind11/include".format(ctx.file._pybind11.path),
         "-DTW_MODULE=" + ctx.outputs.out.basename.partition(".")[0],
-        instruction_sets_flag(MACHINES[DEFAULT_MACHINE]),
-        "-O2",
+        instruction_sets_flag(_machine(ctx)),
+        "-O1",  # Bindings are compiled for every Python and machine, and their own code is never the slow part.
     ] + (["-DTW_WITH_CUDA"] if ctx.attr.cuda else [])
     inputs = headers + [ctx.file.python, ctx.file._pybind11]
     bindings = [_compile(ctx, source, "binding", [gxx] + _CPU + includes + flags, inputs) for source in ctx.files.srcs]
@@ -141,16 +147,18 @@ def _module_impl(ctx):
 _module = rule(
     _module_impl,
     attrs = _TOOLS | _SOURCES | {
+        "machine": attr.string(default = DEFAULT_MACHINE),
         "out": attr.output(),
         "python": attr.label(allow_single_file = True),
         "strip": attr.bool(default = True),
         "version": attr.string(),
         "_pybind11": root("@pybind11//:root"),
     },
+    cfg = to_machine,
 )
 
 def native_extension(name):
-    """Builds csrc/ into `name`311 and so on for each Python, and into `name`_emulated for tests.
+    """Builds csrc/ into `name`311, `name`311_aarch64 and so on for each Python, and into `name`_emulated for tests.
 
     In any folder of csrc/, a file whose name ends in binding.cpp is compiled for each Python, cpu/*.cpp for each
     instruction set, any other .cpp once, and a .cu by nvcc. With no .cu file, the module has no CUDA in it.
@@ -176,14 +184,15 @@ def native_extension(name):
             include = "csrc",
             deps = [runtime],
         )
-    cuda = bool(cuda_srcs)
-    for version, python in PYTHONS.items():
+    for target, machine, version in builds(name):
+        cuda = MACHINES[machine].cuda and bool(cuda_srcs)
         _module(
-            name = name + version,
+            name = target,
             srcs = bindings,
-            out = "_C.cpython-{}-x86_64-linux-gnu.so".format(version),
+            out = "_C.cpython-{}-{}-linux-gnu.so".format(version, machine),
             cuda = cuda,
-            python = python,
+            machine = machine,
+            python = MACHINES[machine].pythons[version],
             version = version,
             deps = [name + "_cpu"] + ([name + "_cuda"] if cuda else []),
         )

@@ -1,6 +1,7 @@
 """One distribution: its wheels, its tests, and the unpacked wheel that everything else imports."""
 
 load("@layers//:layers.bzl", "SIBLINGS")
+load(":machines.bzl", "builds")
 load(":python.bzl", "SiteInfo", "pytest")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
@@ -12,7 +13,7 @@ def _wheel_impl(ctx):
     # Folders, because only pyproject.toml knows the version in the wheel's name.
     wheel = ctx.actions.declare_directory(ctx.label.name)
     site = ctx.actions.declare_directory(ctx.label.name + ".site")
-    sources = ctx.files.srcs + [ctx.file.pyproject, ctx.file._hook]
+    sources = ctx.files.srcs + [ctx.file.pyproject] + ctx.files._hook
     extension = ctx.files.extension
     ctx.actions.run(
         executable = ctx.file._python.path + "/bin/python3",
@@ -36,7 +37,7 @@ _wheel = rule(
         "srcs": attr.label_list(allow_files = True),
         "_builder": root("//tools/wheel:build.py"),
         "_hatchling": root("@hatchling//:root"),
-        "_hook": root("//tools/wheel:native_hook.py"),
+        "_hook": attr.label(default = "//tools/wheel:native_hook"),
         "_python": root(PYTHONS[DEFAULT_PYTHON]),
     },
 )
@@ -61,14 +62,15 @@ def py_package(name, folders, deps = [], extension = None, test_data = [], test_
       name: the folder's name under packages/.
       folders: what it owns under tensorwrench/. Their docstring examples run as tests.
       deps: the packages that it imports. A sibling is visible to it only if its pyproject.toml requires that one.
-      extension: the name of a native_extension. There is then a `:wheel311` and so on for each Python.
+      extension: the name of a native_extension. Each of its builds gets a wheel, beside the one without it.
       test_data: further files for its tests.
       test_deps: further libraries for its tests.
       shards: test targets to split off from `:tests`, as name to file patterns.
     """
     users = [area for area, required in SIBLINGS.items() if name in required]
     allowed = [Label("//packages:outside")] + [Label("//packages/{}:__pkg__".format(user)) for user in users]
-    wheels = {"wheel" + version: extension + version for version in PYTHONS} if extension else {"wheel": None}
+    wheels = {"wheel" + target.removeprefix(extension): target for target, _, _ in builds(extension)} if extension else {}
+    wheels["wheel"] = None
     for wheel, module in wheels.items():
         _wheel(
             name = wheel,

@@ -4,6 +4,7 @@ PYTHONS = {
     "311": Label("@py311//:root"),
     "312": Label("@py312//:root"),
     "313": Label("@py313//:root"),
+    "314": Label("@py314//:root"),
 }
 DEFAULT_PYTHON = "311"
 

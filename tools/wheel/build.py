@@ -23,8 +23,7 @@ def main() -> None:
         for source in [*args.sources, *filter(None, [args.extension])]:
             Path(scratch, source).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, Path(scratch, source))
-        if args.extension:
-            os.environ["TENSORWRENCH_EXTENSION"] = str(Path(scratch, args.extension))
+        os.environ["TENSORWRENCH_EXTENSION"] = str(Path(scratch, args.extension)) if args.extension else ""
         builder = WheelBuilder(str(Path(scratch, args.project)))
         (wheel,) = builder.build(directory=str(args.wheel.absolute()), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:

@@ -1,0 +1,56 @@
+"""Compare each route of the CPU kernels with torch in float64, then print the backends. It needs no test library."""
+
+import torch
+from torch.nn import functional as F
+
+from tensorwrench import ctc, lightconv
+
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 1e-2}
+
+
+def compare(ours, peer, *inputs):
+    results = []
+    for function, leaves in [(ours, inputs), (peer, [x.double() for x in inputs])]:
+        leaves = [x.detach().requires_grad_() for x in leaves]
+        y = function(*leaves)
+        weights = (torch.arange(y.numel()) % 7 + 1).view(y.shape).to(y.dtype)
+        results.append([y, *torch.autograd.grad(y, leaves, weights)])
+    for got, expected in zip(*results, strict=True):
+        error = (got - expected).norm() / expected.norm()
+        assert error < TOLERANCES[inputs[0].dtype], (error, inputs[0].shape, inputs[0].dtype)
+
+
+def check_ctc(dtype, margin):
+    """A margin makes the rows well learnt."""
+    targets = (torch.arange(60) % 20 + 1).view(2, 30)
+    path = torch.zeros(90, 2, dtype=torch.int64)
+    path[::3] = targets.T
+    logits = (torch.randn(90, 2, 23) + margin * F.one_hot(path, 23)).to(dtype)
+    rest = targets, torch.tensor([90, 75]), torch.tensor([30, 25])
+    compare(
+        lambda x: ctc.ctc_loss(x, *rest, reduction="none", from_logits=True),
+        lambda x: F.ctc_loss(x.log_softmax(2), *rest, reduction="none"),
+        logits,
+    )
+    if margin:
+        assert torch.equal(ctc.forced_align(logits, *rest)[0][0], path[:, 0])
+
+
+def check_lightconv(dtype, layout, channels, taps):
+    order = [layout.index(axis) for axis in "BCT"]
+
+    def peer(x, weight):
+        filters = weight.repeat_interleave(channels // 2, 0)[:, None]
+        return F.conv1d(F.pad(x.permute(order), (1, taps - 2)), filters, groups=channels)
+
+    x = torch.randn([{"B": 2, "C": channels, "T": 70}[axis] for axis in layout]).to(dtype)
+    compare(lambda *a: lightconv.lightconv(*a, 1, layout=layout).permute(order), peer, x, torch.randn(2, taps).to(x))
+
+
+torch.manual_seed(0)
+for dtype in TOLERANCES:
+    for margin in (0, 12):
+        check_ctc(dtype, margin)
+    for case in [("BCT", 10, 3), ("BCT", 10, 13), ("BTC", 16, 3), ("TBC", 16, 13), ("BTC", 10, 5)]:
+        check_lightconv(dtype, *case)
+print(ctc.backend("cpu"), lightconv.backend("cpu"))
