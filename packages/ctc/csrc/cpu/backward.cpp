@@ -3,12 +3,13 @@
 #include "common/cpu/pages.h"
 #include "common/cpu/parallel.h"
 #include "cpu/rows.h"
+#include "cpu/softmax.h"
 #include "number.h"
 
 namespace tw::TW_ISA {
 namespace {
 
-constexpr int kAheadBytes = 2048;
+constexpr int kAheadBytes = 2048, kAheadRows = 4;
 
 template <typename T, typename Real>
 TW_INLINE void fill(T* out, int64_t stride, int64_t count, Real value) {
@@ -24,11 +25,13 @@ template <typename T, typename Real>
 TW_INLINE void write_softmax(const Backward& call, const T* x, T* out, Real top, Real scale) {
   constexpr int lanes = kLanes<Real>;
   const int64_t count = call.sizes.classes, in_stride = call.scores.class_stride, stride = call.gradient.class_stride;
+  const auto softmax = [&](Vec<Real> scores)
+                           TW_INLINE_LAMBDA { return scaled_exp(scores - top, broadcast(scale), Vec<Real>{}); };
   if (in_stride == 1 && stride == 1 && count >= lanes) {
     const auto write = [&](int64_t c) {
       __builtin_prefetch(x + c + kAheadBytes / sizeof(T));
       __builtin_prefetch(out + c + kAheadBytes / sizeof(T), 1);
-      store(out + c, exp_negative<Real>(load(x + c) - top) * scale);
+      store(out + c, softmax(load(x + c)));
     };
     for (int64_t c = 0; c < count - lanes; c += lanes) write(c);
     write(count - lanes);
@@ -38,7 +41,7 @@ TW_INLINE void write_softmax(const Backward& call, const T* x, T* out, Real top,
     const auto scores =
         generate<Vec<Real>>([&](int lane) { return widen(x[std::min(c + lane, count - 1) * in_stride]); });
     T values[lanes];
-    store(values, exp_negative<Real>(scores - top) * scale);
+    store(values, softmax(scores));
     for (int lane = 0; lane < lanes && c + lane < count; ++lane) out[(c + lane) * stride] = values[lane];
   }
 }
@@ -53,9 +56,7 @@ TW_INLINE void write_frame(const Backward& call, int64_t t, int64_t n) {
   const bool is_zero = t >= row.frames || row.outcome == Outcome::kImpossible || scale == 0;
   if (is_zero || row.outcome == Outcome::kUndefined)
     return fill(out, stride, call.sizes.classes, Real(is_zero ? 0 : kNaN));
-  // In a (T, N, C) tensor each frame belongs to another row, which is too many streams for the CPU's own prefetcher.
   const Real* const values = call.saved.gradient<Real>(call.sizes, row, t);
-  for (int u = 0; u < row.columns; u += 64 / sizeof(Real)) __builtin_prefetch(values + 2 * row.columns + u, 0, 2);
   if (call.from_logits) {
     const Softmax<Real> softmax = call.saved.softmax<Real>(call.sizes, n)[t];
     write_softmax(call, call.scores.frame<T>(t, n), out, softmax.top, scale / (1 + softmax.rest));
@@ -63,7 +64,25 @@ TW_INLINE void write_frame(const Backward& call, int64_t t, int64_t n) {
     fill(out, stride, call.sizes.classes, Real{0});
   }
   const int* const classes = call.saved.classes + row.first_column;
-  for (int u = 0, columns = row.columns; u < columns; ++u) out[classes[u] * stride] = narrow<T>(values[u] * scale);
+  const auto scatter = [&](auto step) TW_INLINE_LAMBDA {
+#pragma GCC unroll 4
+    for (int64_t u = 0, columns = row.columns; u < columns; ++u) out[classes[u] * step] = narrow<T>(values[u] * scale);
+  };
+  stride == 1 ? scatter(1) : scatter(stride);
+}
+
+// In a (T, N, C) tensor each frame belongs to another row, which is too many streams for the CPU's own prefetcher.
+template <typename Real>
+TW_INLINE void prefetch_saved(const Backward& call, int64_t t, int64_t n) {
+  const Row& row = call.saved.rows[n];
+  const Real* const values = call.saved.gradient<Real>(call.sizes, row, t);
+  const int* const classes = call.saved.classes + row.first_column;
+  for (int u = 0; u < row.columns; u += kCacheLine / sizeof(Real)) {
+    __builtin_prefetch(values + u);
+    __builtin_prefetch(classes + u);
+  }
+  __builtin_prefetch(values + row.columns - 1);
+  __builtin_prefetch(call.saved.softmax<Real>(call.sizes, n) + t);
 }
 
 }  // namespace
@@ -82,7 +101,10 @@ void backward(const Backward& call, const Context& context) {
     parallel_for(ceil_div(frames, piece), threads, [&](int64_t item, int) {
       const FlushSubnormals flush;
       int64_t outer = item * piece / inner_size, inner = item * piece % inner_size;
+      int64_t outer_ahead = outer + (inner + kAheadRows) / inner_size, inner_ahead = (inner + kAheadRows) % inner_size;
       for (int64_t left = std::min(piece, frames - item * piece); left > 0; --left) {
+        if (!by_row) prefetch_saved<Accumulator<T>>(call, outer_ahead, inner_ahead);
+        if (++inner_ahead == inner_size) inner_ahead = 0, ++outer_ahead;
         write_frame<T>(call, by_row ? inner : outer, by_row ? outer : inner);
         if (++inner == inner_size) inner = 0, ++outer;
       }

@@ -1,7 +1,10 @@
 // Half of a row's frames, and reading their scores.
 #pragma once
 
+#include <functional>
+
 #include "common/cpu/lanes.h"
+#include "cpu/softmax.h"
 #include "number.h"
 
 namespace tw::TW_ISA {
@@ -123,13 +126,13 @@ class Side {
       const V next_top = more ? top_of(next, classes) : top;
       const T* const ahead = upcoming<T>(step, distance);
       __builtin_prefetch(ahead + classes - 1, 0, 2);
-      V sum = exp_negative<Real>(load(x + last) - top) * last_weights;
+      V sum = scaled_exp(load(x + last) - top, last_weights, V{});
       for (int64_t c = 0; c < last; c += lanes) {
         __builtin_prefetch(ahead + c, 0, 2);
-        sum = fma(exp_negative<Real>(load(x + c) - top), load(is_outside + c), sum);
+        sum = scaled_exp(load(x + c) - top, load(is_outside + c), sum);
       }
       softmaxes[frame(step)].top = top.first();
-      shared_.outside[frame(step)] = sum_lanes(sum);
+      shared_.outside[frame(step)] = fold(sum, std::plus<V>{}).first();
       x = next, top = next_top;
     }
   }
