@@ -10,6 +10,7 @@ MACHINES = {
     "x86_64": struct(
         compiler = Label("@cc//:root"),
         cuda = True,
+        flags = [],
         instruction_sets = {
             "avx512": ["avx512f", "avx512cd", "avx512dq", "avx512bw", "avx512vl", "avx2", "fma", "f16c"],
             "avx2": ["avx2", "fma", "f16c"],
@@ -20,6 +21,7 @@ MACHINES = {
     "aarch64": struct(
         compiler = Label("@cc-cross//:root"),
         cuda = False,
+        flags = ["-Wno-psabi"],  # Notes on how old compilers passed vectors.
         instruction_sets = {"neon": []},  # Every 64-bit Arm CPU has it.
         pythons = {version: Label("@py{}-aarch64//:root".format(version)) for version in PYTHONS},
     ),

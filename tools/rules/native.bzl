@@ -73,7 +73,7 @@ def _gather(ctx):
 
 def _library_impl(ctx):
     headers, includes, objects = _gather(ctx)
-    gxx = [_gxx(ctx)] + includes
+    gxx = [_gxx(ctx)] + _machine(ctx).flags + includes
     inputs = headers
     if ctx.attr.cuda:
         gxx += ["-isystem", ctx.file._cuda.path + CUDA_INCLUDE]
