@@ -14,7 +14,6 @@ from .repository import (
     LAYERS,
     NATIVE,
     PACKAGES,
-    ROOT,
     UMBRELLA,
     bazel_paths,
     closure,
@@ -78,7 +77,7 @@ def test_the_umbrella_resolves_with_its_listed_libraries_and_no_index(platform, 
     for line in (written / "requirements/tensorwrench-all.txt").read_text().splitlines():
         library = Requirement(line)
         assert not library.name.startswith("tensorwrench")
-        release = next(library.specifier.filter(["999", *(bound.version for bound in library.specifier)]))
+        release = next(library.specifier.filter([*(bound.version for bound in library.specifier), "999"]))
         stem = f"{library.name.replace('-', '_')}-{release}"
         with zipfile.ZipFile(tmp_path / f"{stem}-py3-none-any.whl", "w") as wheel:
             wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0")
@@ -99,7 +98,14 @@ def test_an_area_lists_only_its_own_libraries(written):
 def test_the_wheels_for_any_platform_run_on_the_fallback(tmp_path):
     unpack(tmp_path, [wheels(area)[-1] for area in ["core", *NATIVE]])
     assert not list(tmp_path.rglob("*.so"))
-    assert python((ROOT / "tests/check_kernels.py").read_text(), [tmp_path]).split() == ["pytorch", "pytorch"]
+    code = """
+import torch
+from tensorwrench import ctc, lightconv
+y = lightconv.lightconv(torch.tensor([[[1.0, 2, 3]]]), torch.tensor([[1.0, 10]]), 1)
+loss = ctc.ctc_loss(torch.zeros(2, 3), torch.tensor([1]), [2], [1], from_logits=True)
+print(ctc.backend("cpu"), lightconv.backend("cpu"), y.int().tolist(), f"{loss.exp():.4f}")
+"""
+    assert python(code, [tmp_path]) == "pytorch pytorch [[[10, 21, 32]]] 3.0000\n"
 
 
 @pytest.mark.parametrize("area", [area for area in [*LAYERS, UMBRELLA] if area not in NATIVE])
