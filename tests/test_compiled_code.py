@@ -1,5 +1,6 @@
 """The wheels' CUDA code: every architecture is there, nothing spills, and every launch fits every card."""
 
+import contextlib
 import itertools
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import torch
 from tensorwrench.ctc import _kernels as ctc_kernels, ctc_loss, forced_align
 from tensorwrench.lightconv import LightconvLayer, _kernels as lightconv_kernels, dynamic_conv, lightconv
 from tools.cuda_emulator.backends import use_backend
-from tools.cuda_emulator.compiled import CARDS, misfits, resources
+from tools.cuda_emulator.compiled import CARDS, launches, resources
 
 DTYPES = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 
@@ -59,16 +60,34 @@ def test_every_architecture_has_every_kernel_and_none_spills(package):
     assert [(code, name) for code, kernels in found.items() for name, usage in kernels.items() if usage.stack] == []
 
 
+@contextlib.contextmanager
+def planner(package):
+    """Yield a function from a card's name and a call to its launches."""
+    kernels = PACKAGES[package][0]
+    module = kernels.module.__file__
+    with use_backend(kernels, "emulated", Path("packages", package, "tests").absolute()):
+        torch._C._set_deterministic_algorithms(False)  # It would fill every tensor.
+        yield lambda card, call: list(launches(module, kernels.module, CARDS[card], call))
+
+
 @pytest.mark.parametrize("package", PACKAGES)
 def test_every_launch_fits_every_card(package):
     kernels, calls = PACKAGES[package]
-    module, launched = kernels.module.__file__, {}
-    with use_backend(kernels, "emulated", Path("packages", package, "tests").absolute()):
-        torch._C._set_deterministic_algorithms(False)  # It would fill every tensor.
-        for name, card in CARDS.items():
-            problems, launched[name] = misfits(module, kernels.module, card, calls())
-            assert problems == [], name
-    assert set(resources(module)[80]) - set().union(*launched.values()) == {
-        "tw::cuda::(anonymous namespace)::probe_kernel()"
-    }
-    assert not any("toeplitz" in name for name in launched["T4"])
+    with planner(package) as plan:
+        planned = {(card, *launch) for card in CARDS for call in calls() for launch in plan(card, call)}
+    assert [(card, kernel) for card, kernel, resident in planned if resident == 0] == []
+    assert [kernel for card, kernel, _ in planned if card == "T4" and "toeplitz" in kernel] == []
+    (unlaunched,) = set(resources(kernels.module.__file__)[80]) - {kernel for _, kernel, _ in planned}
+    assert "probe_kernel" in unlaunched
+
+
+@pytest.mark.parametrize("card", CARDS)
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_tiles_suit_the_card(card, dtype):
+    """One block alone on a multiprocessor would leave it idle during each wait for memory."""
+    family = "toeplitz" if dtype == torch.float16 and card != "T4" else "sliding"
+    with planner("cuda-lightconv") as plan:
+        for layout, taps in itertools.product(["BCT", "BTC"], [3, 31, 50, 63]):
+            x, weight = unwritten(1, 1024, 1024, dtype=dtype), unwritten(16, taps, dtype=dtype)
+            for kernel, resident in plan(card, partial(train, lightconv, x, weight, taps // 2, layout=layout))[:2]:
+                assert family in kernel and resident >= (2 if card == "T4" else 3), (layout, taps, kernel, resident)

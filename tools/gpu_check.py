@@ -76,7 +76,7 @@ def sanitizer(tool: str, args: argparse.Namespace, log: Path) -> str:
 
 
 def benchmarks(args: argparse.Namespace, log: Path) -> str:
-    output = run([sys.executable, "-m", "tools.bench", "ctc", "lightconv", "--device=cuda"], log)
+    output = run([sys.executable, "-m", "tools.bench", "ctc", "lightconv", "dynamic", "--device=cuda"], log)
     return f"{output.count('(missed)')} targets missed; see {log}"
 
 

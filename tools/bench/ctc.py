@@ -148,16 +148,18 @@ def run(options: Options) -> Iterator[Table]:
         seconds, peers = time_both(workload, options, least_rounds=5)
         main.add(name, seconds, peers, targets[on_gpu])
         steps: dict[str, Callable[[], object]] = {"learnt": converged(workload).ours, "random": workload.ours}
-        learnt.add(name, *race(steps, options).values(), 1 / 1.5)
+        times = race(steps, options)
+        learnt.add(name, times["learnt"], times["random"], 1 / 1.5)
         if on_gpu:
             times = race({key: replayed(step) for key, step in steps.items()}, options)
-            learnt.add(f"{name}, from a graph", *times.values(), 1 / 1.5)
+            learnt.add(f"{name}, from a graph", times["learnt"], times["random"], 1 / 1.5)
             graphs.add(name, times["random"], peers)
         steps = {
             "ours": on_backend(kernels, options.device, "pytorch", workload.ours),
             "torch": workload.torch_routes()["native"],
         }
-        fallback.add(name, *race(steps, options, rounds=3).values(), 1 / 1.5)
+        times = race(steps, options, rounds=3)
+        fallback.add(name, times["ours"], times["torch"], 1 / 1.5)
         for variant, change in VARIANTS.items():
             variants.add(f"{name}, {variant}", *time_both(change(workload), options, least_rounds=1))
         errors.add(name, *gradient_errors(workload))

@@ -88,7 +88,7 @@ def fallback_against_conv1d(cases: list[Case], options: Options) -> Table:
         tensors = case.tensors(options)
         ours = on_backend(kernels, options.device, "pytorch", training(case.ours, *tensors))
         times = race({"ours": ours, "peer": training(case.conv1d, *tensors)}, options, rounds=3)
-        table.add(str(case), *times.values(), 1 / 1.5)
+        table.add(str(case), times["ours"], times["peer"], 1 / 1.5)
     return table
 
 

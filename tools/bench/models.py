@@ -35,8 +35,8 @@ def run(options: Options) -> Iterator[Table]:
     import transformers
 
     width, frames = (16, 8) if options.quick else (256, 200)
-    sizes = {"hidden_size": width, "num_hidden_layers": 1 if options.quick else 4}
-    front = {"conv_dim": (64,), "conv_stride": (320,), "conv_kernel": (400,)}
+    sizes: dict[str, Any] = {"hidden_size": width, "num_hidden_layers": 1 if options.quick else 4}
+    front: dict[str, Any] = {"conv_dim": (64,), "conv_stride": (320,), "conv_kernel": (400,)}
     conformer = transformers.Wav2Vec2ConformerConfig(
         num_attention_heads=4, intermediate_size=4 * width, **sizes, **front
     )

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,20 +69,18 @@ def _functions(module: str) -> dict[int, str]:
     return {int(address, 16): name for address, _, name in (line.split(maxsplit=2) for line in lines)}
 
 
-def misfits(
-    module: str, emulated: EmulatedModule, card: Card, calls: Iterable[Callable[[], object]]
-) -> tuple[list[str], set[str]]:
-    """Return the launches of `calls` that would not fit `card`, and the kernels that were launched. None is run."""
+class Launch(NamedTuple):
+    kernel: str
+    resident: int  # How many of its blocks one multiprocessor holds at once. With 0, the launch would fail.
+
+
+def launches(module: str, emulated: EmulatedModule, card: Card, call: Callable[[], object]) -> Iterator[Launch]:
+    """What `call` would launch on `card`. Nothing is run."""
     emulated.configure(card.multiprocessors, card.shared_kib * 1024, card.code)
-    problems, launched = [], set()
-    for call in calls:
-        for address, threads, dynamic in emulated.launches_of(call):
-            name = _functions(emulated.path)[address]
-            usage = resources(module)[card.code][name]
-            launched.add(name)
-            # Registers are handed out to whole warps, eight to a thread at a time.
-            registers = -(-usage.registers // 8) * 8 * -(-threads // 32) * 32
-            shared = dynamic + usage.static_shared
-            if threads > usage.most_threads or registers > REGISTERS or shared > card.shared_kib * 1024:
-                problems.append(f"{name}: {threads} threads, {registers} registers, {shared} bytes of shared memory")
-    return problems, launched
+    for address, threads, dynamic in emulated.launches_of(call):
+        name = _functions(emulated.path)[address]
+        usage = resources(module)[card.code][name]
+        # Registers are handed out to whole warps, eight to a thread at a time.
+        registers = -(-usage.registers // 8) * 8 * -(-threads // 32) * 32
+        by_shared = (card.shared_kib + 1) * 1024 // (dynamic + usage.static_shared + 1024)
+        yield Launch(name, min(REGISTERS // registers, by_shared) if threads <= usage.most_threads else 0)

@@ -27,7 +27,13 @@ def learnt(frames, rows, classes, labels, margin, *, uncertain=True):
 @pytest.mark.parametrize("shape", [(300, 2, 12, 70), (30, 3, 256, 5), (129, 2, 3, 17)], ids=str)
 def test_logits(gpu_kernels, shape, margin, uncertain):
     case = learnt(*shape, margin, uncertain=uncertain)
-    assert_near(ours(case, gpu_kernels, from_logits=True), peer(case), 1e-5)
+    loss, gradient = ours(case, gpu_kernels, from_logits=True)
+    assert_near((loss, gradient), peer(case), 1e-5)
+    # A row that had been left to float64 would be its rounding almost everywhere.
+    wide = ours(case._replace(scores=case.scores.double()), "cpu", from_logits=True)[1].float()
+    for n, labels in enumerate(case.target_lengths):
+        own = (slice(case.input_lengths[n]), n, case.targets[n, :labels])
+        assert (gradient[own] != wide[own]).float().mean() > 0.1
 
 
 @pytest.mark.parametrize("margin", [10, 18])

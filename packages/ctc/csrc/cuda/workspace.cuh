@@ -33,7 +33,8 @@ struct LatticeRoom {
     constexpr int64_t kColumn = sizeof(Narrow), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(Twofold);
     const int64_t most = sizes.longest + 1, band = kSlot * std::min<int64_t>(most, kBandPairs);
     if (sizes.pairs == sizes.rows * most) {
-      per_row = std::max(with_gradients ? kShares * most : 0, kColumn * std::min(most, sizes.classes) + band);
+      const int64_t emissions = round_up(kColumn * std::min(most, sizes.classes), kShares);  // Keeps shares aligned.
+      per_row = std::max(with_gradients ? kShares * most : 0, emissions + band);
     } else {
       per_row = band;
       with_gradients ? per_pair = kShares : per_column = kColumn;
