@@ -90,4 +90,4 @@ def test_tiles_suit_the_card(card, dtype):
         for layout, taps in itertools.product(["BCT", "BTC"], [3, 31, 50, 63]):
             x, weight = unwritten(1, 1024, 1024, dtype=dtype), unwritten(16, taps, dtype=dtype)
             for kernel, resident in plan(card, partial(train, lightconv, x, weight, taps // 2, layout=layout))[:2]:
-                assert family in kernel and resident >= (2 if card == "T4" else 3), (layout, taps, kernel, resident)
+                assert family in kernel and resident >= (2 if CARDS[card].shared_kib < 100 else 3), (layout, taps, kernel, resident)

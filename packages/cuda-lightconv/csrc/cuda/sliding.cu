@@ -47,12 +47,15 @@ struct Shape {
   TW_HOST_DEVICE int tap_pitch() const { return (quads | 1) * kQuad; }
 };
 
-// The largest tile of which a multiprocessor holds three, or else the smallest.
-Shape choose(const Problem& p, bool gradient, const DeviceInfo& device) {
-  for (int tile_bytes = 16 * 1024;; tile_bytes /= 2) {
-    const Shape shape(p, gradient, tile_bytes);
-    if (blocks_that_fit(shape.shared_bytes, device) >= 3 || tile_bytes <= 8 * 1024) return shape;
+// The largest tile of which a multiprocessor holds three, or else two, or one. The smallest leaves warps idle.
+std::optional<Shape> choose(const Problem& p, bool gradient, const DeviceInfo& device) {
+  for (int wanted = 3; wanted > 0; --wanted) {
+    for (int kib = 16; kib >= (wanted == 3 ? 8 : 4); kib /= 2) {
+      const Shape shape(p, gradient, kib * 1024);
+      if (blocks_that_fit(shape.shared_bytes, device) >= wanted) return shape;
+    }
   }
+  return {};
 }
 
 // Four neighbouring frames of one channel, which lie `Pitch` apart.
@@ -233,14 +236,14 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 5)
 }  // namespace
 
 std::optional<Partials> plan(const Problem& p, bool gradient, const DeviceInfo& device) {
-  const Shape shape = choose(p, gradient, device);
-  if (blocks_that_fit(shape.shared_bytes, device) == 0) return {};
-  return Partials{Schedule(p, shape.tiling.width, shape.tiling.span, gradient, device).groups(), shape.unit};
+  const auto shape = choose(p, gradient, device);
+  if (!shape) return {};
+  return Partials{Schedule(p, shape->tiling.width, shape->tiling.span, gradient, device).groups(), shape->unit};
 }
 
 void run(const Problem& p, const Context& context) {
   const DeviceInfo device = device_info(context.device);
-  const Shape shape = choose(p, p.gradient.data, device);
+  const Shape shape = *choose(p, p.gradient.data, device);
   const Schedule schedule(p, shape.tiling.width, shape.tiling.span, p.gradient.data, device);
   switch_dtype(p.dtype, [&](auto tag) {
     using T = decltype(tag);
