@@ -1,7 +1,7 @@
 // Probabilities as a mantissa and an exponent of their own, which have the range of logarithms and the precision of
 // plain numbers. Sums and products of them need no transcendental function.
 //
-// The CPU runs this on vectors and the GPU on scalars. Include common/cpu/simd.h or cuda/scalar.cuh, which supply Vec.
+// The CPU runs this on vectors and the GPU on scalars. Include common/cpu/simd.h or common/cuda/scalar.cuh, for Vec.
 #pragma once
 
 #include <cmath>
@@ -34,7 +34,7 @@ TW_INLINE Parts<Real> divide(Vec<Real> whole, Vec<Real> share) {
 }
 
 // mantissa * 2^exponent, in float32. It serves the rows for which `suffices` holds.
-struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
+struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Scaled32 {
   using Real = float;
   static constexpr float kLeastScore = -0x1p20f;  // A score further below its frame's top counts as -inf.
   static constexpr int kZeroExponent = -(1 << 29);
@@ -42,11 +42,11 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
   Vec<float> mantissa;
   Vec<int32_t> exponent;
 
-  static TW_INLINE Narrow one() { return {broadcast(1.0f), broadcast(0)}; }
-  static TW_INLINE Narrow zero() { return {broadcast(1.0f), broadcast(kZeroExponent)}; }
+  static TW_INLINE Scaled32 one() { return {broadcast(1.0f), broadcast(0)}; }
+  static TW_INLINE Scaled32 zero() { return {broadcast(1.0f), broadcast(kZeroExponent)}; }
 
   // exp(x - top), for x <= top.
-  static TW_INLINE Narrow exp(Vec<float> x, Vec<float> top) {
+  static TW_INLINE Scaled32 exp(Vec<float> x, Vec<float> top) {
     using F = Format<float>;
     const Vec<float> difference = x - top;
     const auto in_range = difference > kLeastScore;
@@ -66,19 +66,19 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
   // Whether this total, over scores of at most 0, is exact enough.
   // - The paths that were dropped number under 3^frames.
   // - A loss near zero is a small difference of large terms.
-  // - So is the gradient of logits in a frame where several classes are likely and right. `doubt`, the sum of the
-  //   frames' log(1 + rest), counts such frames. Rounding leaves an error of up to 6e-8 * sqrt(doubt) in a gradient
-  //   whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 6e-6.
-  static TW_INLINE bool suffices(double log_total, double loss, double doubt, int frames) {
-    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > ::fmax(0x1p-13 * doubt * frames, 0x1p-6);
+  // - So is the gradient of logits in a frame where several classes are likely and right. `greedy_loss`, the sum of the
+  //   frames' log(1 + rest), counts such frames. Rounding leaves an error of up to 6e-8 * sqrt(greedy_loss) in a
+  //   gradient whose norm can be as low as loss / sqrt(frames), and their ratio is kept under 6e-6.
+  static TW_INLINE bool suffices(double log_total, double loss, double greedy_loss, int frames) {
+    return log_total > kLeastScore + 1.1 * frames + 128 && loss * loss > ::fmax(0x1p-13 * greedy_loss * frames, 0x1p-6);
   }
 
-  static TW_INLINE Narrow select(Vec<float> sign, Narrow a, Narrow b) {
+  static TW_INLINE Scaled32 select(Vec<float> sign, Scaled32 a, Scaled32 b) {
     const Vec<float> power = if_negative(sign, bit_cast<Vec<float>>(a.exponent), bit_cast<Vec<float>>(b.exponent));
     return {if_negative(sign, a.mantissa, b.mantissa), bit_cast<Vec<int32_t>>(power)};
   }
 
-  static TW_INLINE Narrow add(Narrow a, Narrow b, Vec<float>& share) {
+  static TW_INLINE Scaled32 add(Scaled32 a, Scaled32 b, Vec<float>& share) {
     const Vec<int32_t> lead = a.exponent - b.exponent;
     const Vec<float> sign = bit_cast<Vec<float>>(lead);
     const Vec<float> minor = if_negative(sign, a.mantissa, b.mantissa) * falloff(magnitude(lead));
@@ -89,14 +89,14 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
   }
 
   // The mantissa of a product lies in [1, 2).
-  static TW_INLINE Narrow multiply(Narrow a, Narrow b) {
+  static TW_INLINE Scaled32 multiply(Scaled32 a, Scaled32 b) {
     const auto bits = bit_cast<Vec<int32_t>>(a.mantissa * b.mantissa);
     return {bit_cast<Vec<float>>((bits & 0x007fffff) | 0x3f800000),
             larger(a.exponent + (b.exponent - 127) + (bits >> 23), broadcast(kZeroExponent))};
   }
 
   // a / sum, where `a` was added into `sum`.
-  static TW_INLINE Vec<float> fraction(Narrow a, Narrow sum) {
+  static TW_INLINE Vec<float> fraction(Scaled32 a, Scaled32 sum) {
     return a.mantissa / sum.mantissa * falloff(sum.exponent - a.exponent);
   }
 
@@ -107,16 +107,16 @@ struct alignas(std::max<size_t>(8, alignof(Vec<float>))) Narrow {
 
 // mantissa * 2^exponent * e^coarse, in float64. `coarse` takes the bulk of scores such as -1e30, which would otherwise
 // swallow every digit of the exponent.
-struct Wide {
+struct Scaled64 {
   using Real = double;
 
   Vec<double> mantissa, exponent, coarse;
 
-  static TW_INLINE Wide one() { return {broadcast(1.0), broadcast(0.0), broadcast(0.0)}; }
-  static TW_INLINE Wide zero() { return {broadcast(1.0), broadcast(0.0), broadcast(-kInfinity<double>)}; }
+  static TW_INLINE Scaled64 one() { return {broadcast(1.0), broadcast(0.0), broadcast(0.0)}; }
+  static TW_INLINE Scaled64 zero() { return {broadcast(1.0), broadcast(0.0), broadcast(-kInfinity<double>)}; }
 
   // exp(x - top).
-  static TW_INLINE Wide exp(Vec<double> x, Vec<double> top) {
+  static TW_INLINE Scaled64 exp(Vec<double> x, Vec<double> top) {
     using F = Format<double>;
     const Vec<double> difference = x - top, none = broadcast(0.0);
     // A multiple of 2^40 with at most 40 significant bits, so that sums of them do not depend on their order.
@@ -139,16 +139,16 @@ struct Wide {
 
   static TW_INLINE bool suffices(double, double, double, int) { return true; }
 
-  static TW_INLINE Wide select(Vec<double> sign, Wide a, Wide b) {
+  static TW_INLINE Scaled64 select(Vec<double> sign, Scaled64 a, Scaled64 b) {
     return {if_negative(sign, a.mantissa, b.mantissa), if_negative(sign, a.exponent, b.exponent),
             if_negative(sign, a.coarse, b.coarse)};
   }
 
-  static TW_INLINE Vec<double> lead_of(Wide a, Wide b) {
+  static TW_INLINE Vec<double> lead_of(Scaled64 a, Scaled64 b) {
     return fma(a.coarse - b.coarse, broadcast(kLog2E), a.exponent - b.exponent);
   }
 
-  static TW_INLINE Wide add(Wide a, Wide b, Vec<double>& share) {
+  static TW_INLINE Scaled64 add(Scaled64 a, Scaled64 b, Vec<double>& share) {
     const Vec<double> lead = lead_of(a, b);
     const Vec<double> minor = if_negative(lead, a.mantissa, b.mantissa) * falloff(magnitude(lead));
     const Vec<double> sum = if_negative(lead, b.mantissa, a.mantissa) + minor;
@@ -157,14 +157,14 @@ struct Wide {
     return {sum, if_negative(lead, b.exponent, a.exponent), if_negative(lead, b.coarse, a.coarse)};
   }
 
-  static TW_INLINE Wide multiply(Wide a, Wide b) {
+  static TW_INLINE Scaled64 multiply(Scaled64 a, Scaled64 b) {
     const auto bits = bit_cast<Bits<double>>(a.mantissa * b.mantissa);
     const Vec<double> carry = bit_cast<Vec<double>>(bits >> 52 | 0x4330000000000000u) - (0x1p52 + 1023);
     return {bit_cast<Vec<double>>((bits & 0x000fffffffffffffu) | 0x3ff0000000000000u),
             a.exponent + (b.exponent + carry), a.coarse + b.coarse};
   }
 
-  static TW_INLINE Vec<double> fraction(Wide a, Wide sum) {
+  static TW_INLINE Vec<double> fraction(Scaled64 a, Scaled64 sum) {
     return a.mantissa / sum.mantissa * falloff(magnitude(lead_of(sum, a)));
   }
 
@@ -201,13 +201,13 @@ TW_INLINE Vec<Real> retreat(Pair<Vec<Real>>& pair, Vec<Real> skips, Pair<Vec<Rea
 // Records a row's loss. `offset` is the sum over its frames of what their emissions were divided by, as a logarithm.
 // From logits only rounding can make it negative, unless a label is the blank: some paths then count more than once.
 template <typename Number, typename Loss>
-TW_INLINE void conclude(Row& row, double log_total, double offset, bool from_logits, bool blank_is_label) {
+TW_INLINE void record_loss(Row& row, double log_total, double offset, bool from_logits, bool blank_is_label) {
   const double loss = offset - log_total;
   row.loss = from_logits && !blank_is_label && loss < 0 ? 0 : loss;
   if (offset != offset) {
     row.outcome = Outcome::kUndefined;
   } else if (!Number::suffices(log_total, loss, from_logits ? offset : 0, row.frames)) {
-    row.outcome = Outcome::kNeedsWide;
+    row.outcome = Outcome::kNeedsMoreDigits;
   } else {
     row.outcome = static_cast<Loss>(loss) == kInfinity<Loss> ? Outcome::kImpossible : Outcome::kFinite;
   }

@@ -66,9 +66,9 @@ struct Batch {
 
 enum class Outcome : int {
   kFinite,
-  kImpossible,  // Loss +inf, gradient zero.
-  kUndefined,   // Loss and gradient NaN.
-  kNeedsWide,   // float32 arithmetic was not enough. Never a final outcome.
+  kImpossible,       // Loss +inf, gradient zero.
+  kUndefined,        // Loss and gradient NaN.
+  kNeedsMoreDigits,  // float32 arithmetic was not enough. Never a final outcome.
 };
 
 struct Row {

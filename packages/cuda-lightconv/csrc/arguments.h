@@ -84,10 +84,10 @@ struct Filter {
     return target;
   }
 
-  // Returns the companion, which may be None.
-  Tensor set_companion(const Tensor& companion) {
-    problem.companion = layout.view(companion.expect_shape(source.shape).expect_element({source.element}));
-    return companion;
+  // Returns the second input, which may be None.
+  Tensor set_second_input(const Tensor& second_input) {
+    problem.second_input = layout.view(second_input.expect_shape(source.shape).expect_element({source.element}));
+    return second_input;
   }
 
   // dy is filtered with the taps reversed.

@@ -20,7 +20,7 @@ py::object convolve(const Call& call) {
   Filter filter(call, "x");
   Problem& problem = filter.problem;
   const Tensor weight = read_weight(call, filter), bias = read_bias(call, filter.source, problem.channels);
-  const Tensor dy = Kind == Activation::kSiluGradient ? filter.set_companion(call.tensor("dy")) : Tensor{};
+  const Tensor dy = Kind == Activation::kSiluGradient ? filter.set_second_input(call.tensor("dy")) : Tensor{};
   const Tensor y = filter.make_target(call);
   problem.bias = to_parameter(bias);
   problem.activation = Kind;
@@ -32,7 +32,7 @@ py::object convolve(const Call& call) {
 py::object differentiate(const Call& call) {
   Filter filter(call, "dy");
   Problem& problem = filter.problem;
-  const Tensor weight = read_weight(call, filter), x = filter.set_companion(call.optional_tensor("x"));
+  const Tensor weight = read_weight(call, filter), x = filter.set_second_input(call.optional_tensor("x"));
   const Tensor dx = call.flag("input_gradient") ? filter.make_target(call) : Tensor{};
   const Tensor dw = x ? call.empty_like(weight) : Tensor{};
   if (filter.source.shape.is_empty()) {

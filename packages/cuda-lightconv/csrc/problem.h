@@ -2,8 +2,9 @@
 //
 // With s = source, zero outside its row's frames:
 //   target[t]   = bias + sum over k of tap[k] * s[t + k - padding]
-//   gradient[k] = sum over a head's channels, rows and frames of companion[t] * s[t + k - padding]
-// The forward pass filters x. The backward pass filters dy with reversed taps, which gives dx, and x is its companion.
+//   gradient[k] = sum over a head's channels, rows and frames of second_input[t] * s[t + k - padding]
+// The forward pass filters x. The backward pass filters dy with reversed taps, which gives dx, and x is its second
+// input.
 #pragma once
 
 #include <cstddef>
@@ -36,7 +37,7 @@ struct Parameter {
 enum class Activation : int {
   kNone = 0,
   kSilu = 1,          // s * sigmoid(s)
-  kSiluGradient = 2,  // companion * silu'(s). With dy as the companion, this is the gradient of s.
+  kSiluGradient = 2,  // second_input * silu'(s). With dy as the second input, this is the gradient of s.
 };
 
 struct Problem {
@@ -44,7 +45,7 @@ struct Problem {
   bool reversed;      // Whether tap[k] is weight[taps - 1 - k], and likewise the gradient.
   bool frames_inner;  // Whether the target's neighbours in memory are frames rather than channels.
   DType dtype;
-  View source, target, companion;
+  View source, target, second_input;
   Parameter weight, bias, gradient;
   const int64_t* lengths;
   void* workspace;

@@ -28,7 +28,7 @@ class Columns {
         posteriors(arena.take<V>(most_columns(sizes) + 1)),
         kept_(kept) {}
 
-  // Fills `emissions` for a block. Returns its part of the offset that `conclude` takes.
+  // Fills `emissions` for a block. Returns its part of the offset that `record_loss` takes.
   double emit(Side& side, int start, int count) {
     const int columns = side.row->columns;
     const bool from_logits = side.call->from_logits;
@@ -72,7 +72,7 @@ class Columns {
       return log_product(scale, 0) - sum(top, same);
     } else {
       if (!from_logits) return -sum(top, same);
-      if (std::is_same_v<Number, Narrow>) return log_product(rest, 1);
+      if (std::is_same_v<Number, Scaled32>) return log_product(rest, 1);
       return sum(rest, [](double term) { return std::log1p(term); });
     }
   }
@@ -120,7 +120,7 @@ class Columns {
  private:
   template <typename Body>
   static TW_INLINE void with_loss_type(const Side& side, Body body) {
-    if constexpr (std::is_same_v<Number, Wide>) {
+    if constexpr (std::is_same_v<Number, Scaled64>) {
       if (side.call->batch.sizes.dtype == DType::kFloat64) return body(double{});
     }
     body(float{});
@@ -131,14 +131,14 @@ class Columns {
     return kept_ + int64_t{(side.steps_before + start) / kWidth} * (side.row->columns + 1);
   }
 
-  // What to subtract from log-probabilities: NaN if one is NaN or +inf. Wide has range without it.
+  // What to subtract from log-probabilities: NaN if one is NaN or +inf. Scaled64 has range without it.
   static TW_INLINE V top_score(const V* scores, int columns) {
     V top = broadcast(std::numeric_limits<Real>::lowest()), poison{};
     for (int u = 0; u < columns; ++u) {
       top = larger(top, scores[u]);
       poison = where(scores[u] < kInfinity<Real>, poison, broadcast(Real(kNaN)));
     }
-    return std::is_same_v<Number, Wide> ? poison : poison + top;
+    return std::is_same_v<Number, Scaled64> ? poison : poison + top;
   }
 
   // Saved gradients go by frame and then by column.

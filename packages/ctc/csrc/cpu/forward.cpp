@@ -17,8 +17,9 @@ class Solver {
         outside_(arena.take<double>(sizes.frames)),
         sides_{{sizes, arena}, {sizes, arena}},
         arenas_{arena, arena, arena},
-        lattices_(Lattice<Narrow>(sizes, with_gradients, arenas_[0]), Lattice<Plain>(sizes, with_gradients, arenas_[1]),
-                  Lattice<Wide>(sizes, with_gradients, arenas_[2])) {}
+        lattices_(Lattice<Scaled32>(sizes, with_gradients, arenas_[0]),
+                  Lattice<Plain>(sizes, with_gradients, arenas_[1]),
+                  Lattice<Scaled64>(sizes, with_gradients, arenas_[2])) {}
 
   int64_t bytes() const { return std::max({arenas_[0].bytes(), arenas_[1].bytes(), arenas_[2].bytes()}); }
 
@@ -27,7 +28,7 @@ class Solver {
     int* const classes = call.saved.classes + row.first_column;
     for (int side : {0, 1}) sides_[side].enter(call, n, {classes, is_outside_, outside_}, side);
     row.weight = call.weight(row.labels);
-    row.outcome = find_columns(call.batch, row, classes) ? Outcome::kNeedsWide : Outcome::kImpossible;
+    row.outcome = find_columns(call.batch, row, classes) ? Outcome::kNeedsMoreDigits : Outcome::kImpossible;
     if (row.outcome == Outcome::kImpossible || !call.from_logits) return;
     const auto mark = [&](auto* is_outside) {
       std::fill_n(is_outside, Side::padded_classes(call.batch.sizes), 1);
@@ -39,13 +40,13 @@ class Solver {
   // Decides whether the row takes this attempt. If not, the three steps below do nothing.
   template <typename Number>
   bool begin() {
-    active_ = row().outcome == Outcome::kNeedsWide && (std::is_same_v<Number, Wide> || !is_float64());
+    active_ = row().outcome == Outcome::kNeedsMoreDigits && (std::is_same_v<Number, Scaled64> || !is_float64());
     if constexpr (std::is_same_v<Number, Plain>) {
       // With the blank as a label some paths count twice, so a dropped state could have grown.
       active_ = active_ && !blank_is_label_ && std::abs(row().loss) < Plain::kMostLoss;
       if (!active_) return false;
       expected_loss_ = std::max(row().loss, 0.0);
-      negligible_ = Plain::negligible(expected_loss_, call().from_logits ? lattice<Narrow>().offset() : 1);
+      negligible_ = Plain::negligible(expected_loss_, call().from_logits ? lattice<Scaled32>().offset() : 1);
     }
     return active_;
   }
@@ -60,7 +61,7 @@ class Solver {
   bool join() {
     if (!active_) return false;
     const double log_total = lattice<Number>().join(row().labels);
-    const auto record = is_float64() ? conclude<Number, double> : conclude<Number, float>;
+    const auto record = is_float64() ? record_loss<Number, double> : record_loss<Number, float>;
     if (!std::is_same_v<Number, Plain> || log_total > -expected_loss_ - 1) {
       record(row(), log_total, lattice<Number>().offset(), call().from_logits, blank_is_label_);
     }
@@ -111,7 +112,7 @@ class Solver {
   double* const outside_;
   Side sides_[2];
   Arena arenas_[3];
-  std::tuple<Lattice<Narrow>, Lattice<Plain>, Lattice<Wide>> lattices_;
+  std::tuple<Lattice<Scaled32>, Lattice<Plain>, Lattice<Scaled64>> lattices_;
   bool active_ = false, blank_is_label_ = false;
   double expected_loss_ = 0, negligible_ = 0;
 };
@@ -137,9 +138,9 @@ void attempt(Solver* solvers, int count, int threads) {
 
 void solve(const Forward& call, int64_t first_row, Solver* solvers, int count, int threads) {
   for (int i = 0; i < count; ++i) solvers[i].enter(call, first_row + i);
-  attempt<Narrow>(solvers, count, threads);
+  attempt<Scaled32>(solvers, count, threads);
   attempt<Plain>(solvers, count, threads);
-  attempt<Wide>(solvers, count, threads);
+  attempt<Scaled64>(solvers, count, threads);
 }
 
 template <typename Loss>

@@ -20,8 +20,10 @@ struct Plain {
   static TW_INLINE Plain exp(Vec<double> x, Vec<double> top) { return {exp_negative<double>(x - top)}; }
 
   // The most that a state may hold and still be dropped, in a row whose loss is about `loss`. The emissions of a frame
-  // sum to 1, so the total loses no more than the state held. The gradient of logits can be as small as `doubt`.
-  static double negligible(double loss, double doubt) { return 0x1p-60 * std::exp(-loss) * std::min(doubt, 1.0); }
+  // sum to 1, so the total loses no more than the state held. The gradient of logits can be as small as `greedy_loss`.
+  static double negligible(double loss, double greedy_loss) {
+    return 0x1p-60 * std::exp(-loss) * std::min(greedy_loss, 1.0);
+  }
 
   // The sweeps' states cannot tell: Lattice compares the total with what it expected.
   static TW_INLINE bool suffices(double, double, double, int) { return true; }

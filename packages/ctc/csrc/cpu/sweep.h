@@ -20,9 +20,9 @@ struct Fields {
   // The number whose fields are make(0), make(1) and so on.
   template <typename Make>
   static TW_INLINE Number make(Make make) {
-    if constexpr (std::is_same_v<Number, Narrow>) {
+    if constexpr (std::is_same_v<Number, Scaled32>) {
       return {make(0), bit_cast<Vec<int32_t>>(make(1))};
-    } else if constexpr (std::is_same_v<Number, Wide>) {
+    } else if constexpr (std::is_same_v<Number, Scaled64>) {
       return {make(0), make(1), make(2)};
     } else {
       return {make(0)};

@@ -54,7 +54,7 @@ __global__ void __launch_bounds__(kPlanThreads, 1)
     }
     if (threadIdx.x == 0) classes[0] = batch.blank, ends[started] = row.labels;
     row.columns = started + 1;
-    row.outcome = Outcome::kNeedsWide;
+    row.outcome = Outcome::kNeedsMoreDigits;
   }
   if (threadIdx.x == 0) call.saved.rows[group.row()] = row, space.bands[group.row()] = {};
 }
@@ -88,8 +88,8 @@ void forward(const Forward& call, const Context& context) {
   for_each_group(call.batch, [&](const Group& group, unsigned rows) {
     launch(plan_kernel, rows, threads_for(sizes.longest + 1, kPlanThreads), 0, context, call, space, group);
   });
-  if (!is_double) solve_narrow(call, space, context);
-  solve_wide(call, space, context);
+  if (!is_double) solve_float32(call, space, context);
+  solve_float64(call, space, context);
   launch(is_double ? reduce_kernel<double> : reduce_kernel<float>, 1, threads_for(sizes.rows, kReduceThreads), 0,
          context, call);
 }

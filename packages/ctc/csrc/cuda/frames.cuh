@@ -1,7 +1,7 @@
 // A warp's pass over the classes of one frame.
 #pragma once
 
-#include "cuda/collective.cuh"
+#include "common/cuda/collective.cuh"
 #include "number.h"
 
 namespace tw::cuda {

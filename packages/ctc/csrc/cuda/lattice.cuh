@@ -88,7 +88,7 @@ TW_INLINE Joined<Number> join(const RowView<Number>& row, const Source& source, 
   Row result{};
   result.frames = row.frames;
   const double log_total = total.log(0);
-  conclude<Number, Loss>(result, log_total, reduce_block(offset, Sum{}), from_logits, row.ends[0] > 0);
+  record_loss<Number, Loss>(result, log_total, reduce_block(offset, Sum{}), from_logits, row.ends[0] > 0);
   return {total, log_total, result.loss, result.outcome};
 }
 

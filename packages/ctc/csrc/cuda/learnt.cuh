@@ -31,7 +31,7 @@ struct Progress {
   TW_INLINE Progress operator+(Progress other) const { return {labels + other.labels, growth + other.growth}; }
 };
 
-TW_INLINE Progress progress_at(const RowView<Narrow>& row, int half, int step, bool from_logits) {
+TW_INLINE Progress progress_at(const RowView<Scaled32>& row, int half, int step, bool from_logits) {
   const int t = row.frame(half, step), best = row.best_columns[t];
   const bool starts_label = best > 0 && (step == 0 || best != row.best_columns[row.frame(half, step - 1)]);
   const Softmax<float> softmax = row.softmaxes[t];
@@ -60,7 +60,7 @@ TW_INLINE Progress scan(Progress own, Progress& carried) {
 
 // Gathers the band's emissions for this warp's steps, of which each lane knows the start and scale of one. A label's
 // sign bit says that it may follow the label before with no blank. The ends get zeros, so that nothing wraps round.
-TW_INLINE void gather(const RowView<Narrow>& row, int half, int first_step, int start, float scale, Pair<float>* to) {
+TW_INLINE void gather(const RowView<Scaled32>& row, int half, int first_step, int start, float scale, Pair<float>* to) {
   const int slot = lane_index() % kBandPairs;
 #pragma unroll 4
   for (int i = lane_index() / kBandPairs; i < kWarp; i += kWarp / kBandPairs) {
@@ -69,7 +69,7 @@ TW_INLINE void gather(const RowView<Narrow>& row, int half, int first_step, int 
     const bool has_blank = j > its_start && j >= 0 && j <= row.labels;
     const bool has_label = has_blank && j < row.labels && j < its_start + kBandPairs - 1;
     const int t = row.frame(half, min(first_step + i, row.frames - 1)), label = has_label ? j : 0;
-    const Narrow* const emissions = row.emissions + int64_t{t} * row.columns;
+    const Scaled32* const emissions = row.emissions + int64_t{t} * row.columns;
     const float blank = emissions[0].plain() * its_scale;
     const float own = emissions[row.column(half, label)].plain() * its_scale;
     const float sign = row.skips(half, label);
@@ -78,7 +78,7 @@ TW_INLINE void gather(const RowView<Narrow>& row, int half, int first_step, int 
 }
 
 // Runs the band over all frames from one end, and keeps its states before each frame's emissions.
-TW_INLINE void sweep(const RowView<Narrow>& row, int half, bool from_logits) {
+TW_INLINE void sweep(const RowView<Scaled32>& row, int half, bool from_logits) {
   constexpr unsigned kBandLanes = (1u << kBandPairs) - 1;
   constexpr int kBits = Progress::kFractionBits, kRun = 8;
   Pair<float>* const gathered = dynamic_shared<Pair<float>>();
@@ -131,7 +131,7 @@ TW_INLINE void sweep(const RowView<Narrow>& row, int half, bool from_logits) {
 
 // The sum of a frame's exp(x - top) over all classes, with the row's own columns exactly as their emissions have it.
 template <int Width, typename T>
-TW_INLINE Twofold softmax_divisor(const RowView<Narrow>& row, int t, const T* x, int64_t stride, int classes) {
+TW_INLINE Twofold softmax_divisor(const RowView<Scaled32>& row, int t, const T* x, int64_t stride, int classes) {
   const Softmax<float> softmax = row.softmaxes[t];
   Twofold inside;
   for (int u = lane_index(); u < row.columns; u += kWarp) {
@@ -167,7 +167,7 @@ TW_INLINE bool sum_by_key(int key, Twofold& weight) {
 // One warp joins the two sweeps at a frame, with a lane for each state. It leaves the frame's part of the loss, and
 // its gradient unless that is null.
 template <int Width, typename T>
-TW_INLINE void collect(const Forward& call, const RowView<Narrow>& row, int t, const T* x, float* gradient) {
+TW_INLINE void collect(const Forward& call, const RowView<Scaled32>& row, int t, const T* x, float* gradient) {
   const int64_t stride = call.batch.scores.class_stride;
   const bool is_label = lane_index() >= kBandPairs;
   const int* const starts = row.band_frames[t].starts;
@@ -175,8 +175,8 @@ TW_INLINE void collect(const Forward& call, const RowView<Narrow>& row, int t, c
   const int ahead = j - starts[0], behind = reversed - starts[1];
   const bool is_state = j >= 0 && reversed >= 0 && behind >= 0 && behind < kBandPairs;
   const int column = is_state && is_label ? row.column_of_label[j] : 0;
-  const Narrow* const emissions = row.emissions + int64_t{t} * row.columns;
-  const Narrow emission = emissions[column];
+  const Scaled32* const emissions = row.emissions + int64_t{t} * row.columns;
+  const Scaled32 emission = emissions[column];
   Twofold weight;
   if (is_state) {
     const int kind = is_label * row.band_slots();
@@ -203,7 +203,7 @@ TW_INLINE void collect(const Forward& call, const RowView<Narrow>& row, int t, c
   if (lane_index() == 0) row.band_frames[t].excess = excess;
   if (!gradient) return;
 
-  const auto softmax_of = [&](Narrow value) { return call.from_logits ? value.plain() : 0; };
+  const auto softmax_of = [&](Scaled32 value) { return call.from_logits ? value.plain() : 0; };
   const float reciprocal = 1 / divisor.rounded();
   for (int u = lane_index(); u < row.columns; u += kWarp) gradient[u] = softmax_of(emissions[u]) * reciprocal;
   __syncwarp();
@@ -216,7 +216,7 @@ TW_INLINE void collect(const Forward& call, const RowView<Narrow>& row, int t, c
 }
 
 // A block records the row's loss, unless the band lost paths or digits. Returns whether it did.
-TW_INLINE bool conclude(const RowView<Narrow>& row, bool from_logits, Row& saved) {
+TW_INLINE bool record_loss(const RowView<Scaled32>& row, bool from_logits, Row& saved) {
   const Band& band = *row.band;
   if (!band.was_run || band.too_narrow) return false;
   const double allowed = 0x1p-23 * (row.frames + 8);  // The rounding errors of the sweep over all pairs.
@@ -234,7 +234,7 @@ TW_INLINE bool conclude(const RowView<Narrow>& row, bool from_logits, Row& saved
   }
   offset = reduce_block(offset, Sum{});
   const double loss = offset - log_total;
-  // The last test of Narrow::suffices, with 23 more bits. Errors also scale with `offset` itself, where that is tiny.
+  // The last test of Scaled32::suffices, with 23 more bits. Errors also scale with `offset` itself, where that is tiny.
   if (from_logits && offset > 16 * fabs(loss) && loss * loss < 0x1p-59 * offset * row.frames) return false;
   if (threadIdx.x == 0) {
     saved.loss = from_logits && row.ends[0] == 0 && loss < 0 ? 0 : loss;

@@ -1,7 +1,7 @@
 // Laying out and checking a row on the device, since Python cannot read lengths and labels there without waiting.
 #pragma once
 
-#include "cuda/collective.cuh"
+#include "common/cuda/collective.cuh"
 #include "number.h"
 
 namespace tw::cuda {

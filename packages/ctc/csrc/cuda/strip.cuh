@@ -3,7 +3,7 @@
 // leaves what its outermost thread passed on, frame by frame, for the next.
 #pragma once
 
-#include "cuda/collective.cuh"
+#include "common/cuda/collective.cuh"
 
 namespace tw::cuda {
 

@@ -1,7 +1,7 @@
 // A number as the sum of two float32s: about 48 bits, on cards whose float64 is 64 times slower than their float32.
 #pragma once
 
-#include "cuda/scalar.cuh"
+#include "common/cuda/scalar.cuh"
 
 namespace tw::cuda {
 

@@ -7,7 +7,7 @@
 
 namespace tw::cuda {
 
-inline constexpr int kNarrowThreads = 1024, kWideThreads = 384;
+inline constexpr int kFloat32Threads = 1024, kFloat64Threads = 384;
 
 // What learnt.cuh keeps of a row, and of each of its frames.
 inline constexpr int kBandPairs = 16;
@@ -30,7 +30,7 @@ struct LatticeRoom {
   int64_t per_row = 0, per_pair = 0, per_column = 0;
 
   LatticeRoom(const Sizes& sizes, bool with_gradients) {
-    constexpr int64_t kColumn = sizeof(Narrow), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(Twofold);
+    constexpr int64_t kColumn = sizeof(Scaled32), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(Twofold);
     const int64_t most = sizes.longest + 1, band = kSlot * std::min<int64_t>(most, kBandPairs);
     if (sizes.pairs == sizes.rows * most) {
       const int64_t emissions = round_up(kColumn * std::min(most, sizes.classes), kShares);  // Keeps shares aligned.
@@ -52,14 +52,14 @@ struct Workspace {
   int* keys;   // What the labels are sorted by.
   int* order;  // Label positions, grouped by column.
   int* ends;   // Of each column's group in `order`.
-  Pair<Wide>* middles;
+  Pair<Scaled64>* middles;
   // By row.
   Band* bands;
   // By row and frame.
   int* best_columns;
   BandFrame* band_frames;
-  Softmax<double>* wide_softmaxes;
-  Wide* edges;
+  Softmax<double>* float64_softmaxes;
+  Scaled64* edges;
   LatticeRoom room;
   char* lattice;
 
@@ -68,12 +68,12 @@ struct Workspace {
         keys(arena.take<int>(sizes.pairs)),
         order(arena.take<int>(sizes.pairs)),
         ends(arena.take<int>(sizes.pairs)),
-        middles(arena.take<Pair<Wide>>(2 * sizes.pairs)),
+        middles(arena.take<Pair<Scaled64>>(2 * sizes.pairs)),
         bands(arena.take<Band>(sizes.rows)),
         best_columns(arena.take<int>(sizes.rows * sizes.frames)),
         band_frames(arena.take<BandFrame>(sizes.rows * sizes.frames)),
-        wide_softmaxes(arena.take<Softmax<double>>(sizes.rows * sizes.frames)),
-        edges(arena.take<Wide>(sizes.longest < kWideThreads ? 0 : 2 * sizes.rows * sizes.frames)),
+        float64_softmaxes(arena.take<Softmax<double>>(sizes.rows * sizes.frames)),
+        edges(arena.take<Scaled64>(sizes.longest < kFloat64Threads ? 0 : 2 * sizes.rows * sizes.frames)),
         room(sizes, with_gradients),
         lattice(arena.take<char>(sizes.frames * room.before(sizes.rows, sizes.pairs, sizes.columns()))) {}
 };
@@ -88,9 +88,9 @@ struct RowView {
   const int *classes, *column_of_label, *order, *ends;
   Pair<Number>* middles;  // Each half's states at the middle frame, before its emissions.
   Pair<Real>* cells;      // By frame and pair: first its shares, then its posteriors. Null without gradients.
-  Narrow* emissions;      // By frame and column.
+  Scaled32* emissions;    // By frame and column.
   Softmax<Real>* softmaxes;
-  Wide* edges;
+  Scaled64* edges;
   int* best_columns;  // By frame, or 0 if the best class is no column.
   Band* band;
   BandFrame* band_frames;
@@ -106,10 +106,10 @@ struct RowView {
     ends = space.ends + row.first_pair;
     middles = reinterpret_cast<Pair<Number>*>(space.middles + 2 * row.first_pair);
     char* const own = space.lattice + sizes.frames * space.room.before(n, row.first_pair, row.first_column);
-    emissions = reinterpret_cast<Narrow*>(own);
-    if constexpr (std::is_same_v<Number, Wide>) {
+    emissions = reinterpret_cast<Scaled32*>(own);
+    if constexpr (std::is_same_v<Number, Scaled64>) {
       cells = reinterpret_cast<Pair<Real>*>(own);
-      softmaxes = space.wide_softmaxes + n * sizes.frames;
+      softmaxes = space.float64_softmaxes + n * sizes.frames;
     } else {
       cells = reinterpret_cast<Pair<Real>*>(after_emissions());
       softmaxes = call.saved.softmax<float>(sizes, n);
@@ -130,7 +130,7 @@ struct RowView {
     return reinterpret_cast<Value*>(edges + half * 2 * middle);
   }
 
-  TW_INLINE Narrow* after_emissions() const { return emissions + int64_t{frames} * columns; }
+  TW_INLINE Scaled32* after_emissions() const { return emissions + int64_t{frames} * columns; }
   TW_INLINE int band_slots() const { return min(pairs(), kBandPairs); }
   // A frame's blanks by slot, and then its labels.
   TW_INLINE Twofold* band_states(int half, int t) const {
@@ -148,23 +148,23 @@ struct RowView {
 // at frame t + direction * i. It does nothing else, so it can run ahead.
 
 struct EmissionTable {
-  using Number = Narrow;
-  using Fetched = Narrow;
+  using Number = Scaled32;
+  using Fetched = Scaled32;
   static constexpr int kDepth = 4, kSpreadDepth = 6;  // Any deeper spills on sm_120.
   static constexpr bool kLean = true;
 
-  const Narrow* table;
+  const Scaled32* table;
   int columns;
 
-  TW_INLINE Track<const Narrow> track(int column, int t, int direction = 0) const {
+  TW_INLINE Track<const Scaled32> track(int column, int t, int direction = 0) const {
     return {table + int64_t{t} * columns + column, direction * columns};
   }
-  static TW_INLINE Narrow finish(Narrow fetched) { return fetched; }
+  static TW_INLINE Scaled32 finish(Scaled32 fetched) { return fetched; }
 };
 
 template <typename T>
 struct EmissionsFromInput {
-  using Number = Wide;
+  using Number = Scaled64;
   static constexpr int kDepth = 2, kSpreadDepth = 4;
   static constexpr bool kLean = false;
   struct Fetched {
@@ -187,11 +187,11 @@ struct EmissionsFromInput {
     return {{softmaxes + t, direction},
             {scores + t * frame_stride + classes[column] * class_stride, direction * frame_stride}};
   }
-  static TW_INLINE Wide finish(Fetched fetched) { return Wide::exp(widen(fetched.score), fetched.top); }
+  static TW_INLINE Scaled64 finish(Fetched fetched) { return Scaled64::exp(widen(fetched.score), fetched.top); }
 };
 
 // The stages that have files of their own.
-void solve_narrow(const Forward& call, const Workspace& space, const Context& context);
-void solve_wide(const Forward& call, const Workspace& space, const Context& context);
+void solve_float32(const Forward& call, const Workspace& space, const Context& context);
+void solve_float64(const Forward& call, const Workspace& space, const Context& context);
 
 }  // namespace tw::cuda

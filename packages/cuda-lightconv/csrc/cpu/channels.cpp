@@ -7,7 +7,7 @@
 namespace tw::TW_ISA {
 namespace {
 
-// The most frames that can be worked on together. Each takes a register for its sum, its companion and the window.
+// The most frames that can be worked on together. Each takes a register for its sum, its second input and the window.
 constexpr int kMostFrames = kRegisters / 4;
 
 // One thread's share of a call.
@@ -51,7 +51,7 @@ class alignas(kCacheLine) ChannelKernel {
     };
     for (size_t i = 0; i < window_.size(); ++i) window_[i] = locate(p_.source, origin + i, zeros_);
     for (int i = 0; i < Frames; ++i) {
-      companions_[i] = locate(p_.companion, t + i, zeros_);
+      second_inputs_[i] = locate(p_.second_input, t + i, zeros_);
       targets_[i] = locate(p_.target, t + i, unused_);
     }
     // The taps that meet a real frame.
@@ -79,7 +79,7 @@ class alignas(kCacheLine) ChannelKernel {
     for (int64_t column = 0, c = 0; c < block_.channels; ++column, c += kWidth) {
       if (c * sizeof(T) % kCacheLine == 0) {
         prefetch(p_.source, frames + p_.taps - 1, c);
-        if (p_.companion.data) prefetch(p_.companion, companions_, c);
+        if (p_.second_input.data) prefetch(p_.second_input, second_inputs_, c);
         if (Filters && !streams) prefetch(p_.target, targets_, c);
       }
       const V* const taps = Filters ? block_.taps(column) : nullptr;
@@ -88,7 +88,7 @@ class alignas(kCacheLine) ChannelKernel {
 #pragma GCC unroll 8
       for (int i = 0; i < Frames; ++i) {
         if (Filters) sums[i] = block_.bias(column);
-        if (Adds) factors[i] = load(companions_[i] + c);
+        if (Adds) factors[i] = load(second_inputs_[i] + c);
         if (i + 1 < Frames) window[i] = load(frames[first + i] + c);
       }
       // The window is a ring of registers. Each tap brings in one frame, so any filter reads a frame once.
@@ -109,7 +109,7 @@ class alignas(kCacheLine) ChannelKernel {
       if (!Filters) continue;
       if (!Adds && p_.activation != Activation::kNone) {
 #pragma GCC unroll 8
-        for (int i = 0; i < Frames; ++i) sums[i] = activate(p_.activation, sums[i], load(companions_[i] + c));
+        for (int i = 0; i < Frames; ++i) sums[i] = activate(p_.activation, sums[i], load(second_inputs_[i] + c));
       }
 #pragma GCC unroll 8
       for (int i = 0; i < Frames; ++i) streams ? stream(targets_[i] + c, sums[i]) : store(targets_[i] + c, sums[i]);
@@ -122,7 +122,7 @@ class alignas(kCacheLine) ChannelKernel {
   Block<T> block_;
   std::vector<T> zeros_, unused_;
   std::vector<const T*> window_;  // window_[i + k] is the frame that tap k meets at frame i.
-  const T* companions_[Frames];
+  const T* second_inputs_[Frames];
   T* targets_[Frames];
 };
 
@@ -132,7 +132,7 @@ bool channels_suit(const Problem& p) {
   const auto is_dense = [](const View& view) { return !view.data || view.channel == 1; };
   // A frame comes from the L2 cache once for each kMostFrames taps. With few registers, tiles soon cost less.
   const bool pays = p.frames >= kMostFrames && (kMostFrames >= 8 || p.taps <= 9);
-  return pays && !p.frames_inner && p.channels % kLanes<float> == 0 && is_dense(p.source) && is_dense(p.companion);
+  return pays && !p.frames_inner && p.channels % kLanes<float> == 0 && is_dense(p.source) && is_dense(p.second_input);
 }
 
 void run_channels(const Problem& p, const Plan& plan, int threads, bool streams) {

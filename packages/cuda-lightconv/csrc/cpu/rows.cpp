@@ -9,10 +9,10 @@ namespace {
 
 // Writes a piece's activations. Only `live` of its frames are within the row's length.
 template <typename S>
-__attribute__((noinline)) void activate_piece(Activation activation, const S* sums, const S* companion, S* target,
+__attribute__((noinline)) void activate_piece(Activation activation, const S* sums, const S* second_input, S* target,
                                               int frames, int live) {
   const auto result = [&](int t, auto fetch) TW_INLINE_LAMBDA {
-    return activate(activation, fetch(sums + t), companion ? fetch(companion + t) : Vec<S>{});
+    return activate(activation, fetch(sums + t), second_input ? fetch(second_input + t) : Vec<S>{});
   };
   int t = 0;
   for (; t + kLanes<S> <= live; t += kLanes<S>) store(target + t, result(t, [](const S* data) { return load(data); }));
@@ -53,7 +53,7 @@ class RowKernel {
  private:
   // Counted from the piece's start, the target has `frames`, and the inputs are real in [low, high).
   struct Piece {
-    const S *window, *companion;  // window[t + k] is what tap k meets at frame t.
+    const S *window, *second_input;  // window[t + k] is what tap k meets at frame t.
     S* target;
     S bias;
     int frames, low, high;
@@ -75,7 +75,7 @@ class RowKernel {
     S* const target = p_.target.data ? p_.target.at<S>(row, channel, start) : nullptr;
     const bool activates = p_.activation != Activation::kNone;
     const Piece piece{contiguous(p_.source, spares_[0]) - padding_,
-                      contiguous(p_.companion, spares_[1]),
+                      contiguous(p_.second_input, spares_[1]),
                       activates ? before_activation_ : target,
                       p_.bias.data ? read<S>(p_.bias, channel) : 0,
                       frames,
@@ -84,7 +84,7 @@ class RowKernel {
     if (p_.gradient.data) return target ? run_piece<true, true>(piece) : run_piece<false, true>(piece);
     run_piece<true, false>(piece);
     if (activates)
-      activate_piece(p_.activation, piece.target, piece.companion, target, frames, std::min(frames, piece.high));
+      activate_piece(p_.activation, piece.target, piece.second_input, target, frames, std::min(frames, piece.high));
   }
 
   template <bool Filters, bool Adds>
@@ -94,7 +94,7 @@ class RowKernel {
     V taps[Taps], sums[Taps] = {};
     std::copy_n(taps_, Taps, taps);
     const auto convolve = [&](int64_t t, auto fetch) TW_INLINE_LAMBDA {
-      const V factor = Adds ? fetch(piece.companion + t, 0) : V{};
+      const V factor = Adds ? fetch(piece.second_input + t, 0) : V{};
       V result = bias;
 #pragma GCC unroll 8
       for (int k = 0; k < Taps; ++k) {
@@ -119,7 +119,7 @@ class RowKernel {
           for (int i = 0; i < kBatch; ++i) {
             if (i * kVectorBytes % 64 == 0) {
               __builtin_prefetch(piece.window + t + i * kWidth + kAhead);
-              if (Adds) __builtin_prefetch(piece.companion + t + i * kWidth + kAhead);
+              if (Adds) __builtin_prefetch(piece.second_input + t + i * kWidth + kAhead);
             }
             results[i] = convolve(t + i * kWidth, whole);
           }
@@ -170,7 +170,7 @@ auto row_kernel(int64_t taps) {
 }  // namespace
 
 bool rows_suit(const Problem& p) {
-  return RowPlan::suits_shape(p) && p.source.frame <= 1 && (!p.companion.data || p.companion.frame <= 1);
+  return RowPlan::suits_shape(p) && p.source.frame <= 1 && (!p.second_input.data || p.second_input.frame <= 1);
 }
 
 void run_rows(const Problem& p, const RowPlan& plan, int threads, bool streams) {

@@ -24,7 +24,7 @@ class alignas(kCacheLine) TileKernel {
         pitch_((ceil_div<int64_t>(plan.span + problem.taps + 2 * kSums, kPerLine) | 1) * kPerLine),
         block_(problem, plan),
         window_(plan.strip / kWidth * pitch_),
-        companion_(problem.companion.data ? window_.size() : 0) {}
+        second_input_(problem.second_input.data ? window_.size() : 0) {}
 
   void run(int64_t item) {
     block_.begin(item);
@@ -46,7 +46,7 @@ class alignas(kCacheLine) TileKernel {
  private:
   // Window position i is the source's frame start - padding + i. Only [low, low + source.frames) is real.
   struct Segment {
-    Patch<T> source, companion, target;
+    Patch<T> source, second_input, target;
     int64_t start, low;
   };
 
@@ -58,7 +58,7 @@ class alignas(kCacheLine) TileKernel {
     const int64_t low = std::max<int64_t>(-origin, 0);
     const int64_t high = live ? std::min(length - origin, live + p_.taps - 1) : low;
     return {{p_.source, b, channel, origin + low, channels, high - low},
-            {p_.companion, b, channel, start, channels, live},
+            {p_.second_input, b, channel, start, channels, live},
             {p_.target, b, channel, start, channels, frames},
             start,
             low};
@@ -71,29 +71,30 @@ class alignas(kCacheLine) TileKernel {
     if (filters) prefetcher_.add(next.target);
     // A row's later segments start with frames that the one before has read.
     prefetcher_.add(next.start > 0 ? next.source.after(p_.taps - 1 - next.low) : next.source);
-    if (p_.companion.data) prefetcher_.add(next.companion);
-    const int64_t terms =
-        ceil_div<int64_t>(s.companion.frames, kSums) * ceil_div(std::min(p_.taps, s.source.frames), kTermsPerPrefetch);
+    if (p_.second_input.data) prefetcher_.add(next.second_input);
+    const int64_t terms = ceil_div<int64_t>(s.second_input.frames, kSums) *
+                          ceil_div(std::min(p_.taps, s.source.frames), kTermsPerPrefetch);
     prefetcher_.pace(1 + block_.channels / kWidth *
-                             (terms * (filters + sums) + s.companion.frames / kSums * (1 + filters + sums)));
+                             (terms * (filters + sums) + s.second_input.frames / kSums * (1 + filters + sums)));
   }
 
   void run_segment(const Segment& s, const Segment& next) {
     const bool filters = p_.target.data, sums = p_.gradient.data;
-    const int64_t live = s.companion.frames, low = s.low, high = low + s.source.frames;
+    const int64_t live = s.second_input.frames, low = s.low, high = low + s.source.frames;
     plan_prefetches(s, next);
     for (int64_t c = 0; c < block_.channels; c += plan_.strip) {
       const int64_t channels = std::min(plan_.strip, block_.channels - c),
                     columns = ceil_div<int64_t>(channels, kWidth);
       transfer<false>(s.source.strip(c, channels), &window_[low], pitch_, prefetcher_);
-      if (p_.companion.data) transfer<false>(s.companion.strip(c, channels), companion_.data(), pitch_, prefetcher_);
+      if (p_.second_input.data)
+        transfer<false>(s.second_input.strip(c, channels), second_input_.data(), pitch_, prefetcher_);
 
       for (int64_t column = 0; column < columns; ++column) {
         V* const window = &window_[column * pitch_];
-        const V* const companion = p_.companion.data ? &companion_[column * pitch_] : window;
+        const V* const second_input = p_.second_input.data ? &second_input_[column * pitch_] : window;
         const int64_t position = c / kWidth + column;
         if (live <= kFewFrames) {
-          run_few(window, companion, position, live, low, high);
+          run_few(window, second_input, position, live, low, high);
         } else {
           // The loops below stray at most kSums from the real frames.
           if (high < live + p_.taps - 1) {
@@ -104,11 +105,11 @@ class alignas(kCacheLine) TileKernel {
 #pragma GCC unroll 8
             for (int i = 1; i <= kSums; ++i) window[std::max<int64_t>(low - i, 0)] = V{};
           }
-          if (sums) add_gradient(window, companion, block_.sums(position), live, low, high);
+          if (sums) add_gradient(window, second_input, block_.sums(position), live, low, high);
           if (filters) filter(window, block_.taps(position), block_.bias(position), live, low, high);
         }
         for (int64_t t = 0; p_.activation != Activation::kNone && t < live; ++t) {
-          window[t] = activate(p_.activation, window[t], companion[t]);
+          window[t] = activate(p_.activation, window[t], second_input[t]);
         }
         if (filters) std::fill(window + live, window + s.target.frames, V{});
       }
@@ -117,12 +118,12 @@ class alignas(kCacheLine) TileKernel {
   }
 
   // Both of the functions below, without their eight sums, most of which a few frames would leave idle.
-  TW_INLINE void run_few(V* window, const V* companion, int64_t column, int64_t frames, int64_t low, int64_t high) {
+  TW_INLINE void run_few(V* window, const V* second_input, int64_t column, int64_t frames, int64_t low, int64_t high) {
     for (int64_t t = 0; t < frames; ++t) {
       const int64_t first = std::max<int64_t>(low - t, 0), last = std::min(p_.taps, high - t);
       if (p_.gradient.data) {
         V* const sums = block_.sums(column);
-        for (int64_t k = first; k < last; ++k) sums[k] = fma(companion[t], window[t + k], sums[k]);
+        for (int64_t k = first; k < last; ++k) sums[k] = fma(second_input[t], window[t + k], sums[k]);
       }
       if (!p_.target.data) continue;
       const V* const taps = block_.taps(column);
@@ -145,14 +146,14 @@ class alignas(kCacheLine) TileKernel {
     }
   }
 
-  TW_INLINE void add_gradient(const V* window, const V* companion, V* totals, int64_t frames, int64_t low,
+  TW_INLINE void add_gradient(const V* window, const V* second_input, V* totals, int64_t frames, int64_t low,
                               int64_t high) {
     const int64_t end = std::min(p_.taps, high);
     for (int64_t k = std::max<int64_t>(low - frames + 1, 0); k < end; k += kSums) {
       const int64_t last = std::min(frames, high - k);
       for (int64_t t = std::max<int64_t>(low - k - kSums + 1, 0); t < last; t += kRun) {
         V sums[kSums] = {};
-        correlate(sums, window + k, companion, t, std::min(t + kRun, last), prefetcher_);
+        correlate(sums, window + k, second_input, t, std::min(t + kRun, last), prefetcher_);
 #pragma GCC unroll 8
         for (int i = 0; i < kSums; ++i) totals[k + i] += sums[i];
       }
@@ -164,7 +165,7 @@ class alignas(kCacheLine) TileKernel {
   const int64_t pitch_;
   Block<T> block_;
   Prefetcher prefetcher_;
-  std::vector<V> window_, companion_;
+  std::vector<V> window_, second_input_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 //
 // Square i of the output is the sum over steps j of band[j] times square i + j of the window, where
 // band[j][out][in] = tap[16 j + in - out]. The weight gradient is the sum along each diagonal of
-// companion square i times window square i + j. In the comments, g = lane / 4 and t = lane % 4, as in ptx.cuh.
+// second input square i times window square i + j. In the comments, g = lane / 4 and t = lane % 4, as in ptx.cuh.
 #pragma once
 
 #include "common/cuda/ptx.cuh"
@@ -104,10 +104,10 @@ __device__ __forceinline__ void filter(float (&sums)[Blocks][2][4], const Strip<
 // at distances d - 8, d - 7, d and d + 1. Tensor cores truncate as they add, so their own sums are kept short.
 template <int Blocks, typename T, bool FramesInner>
 __device__ __forceinline__ void add_gradient(float4* totals, const Strip<T, FramesInner>& window,
-                                             const Strip<T, FramesInner>& companion, int steps) {
+                                             const Strip<T, FramesInner>& second_input, int steps) {
   uint32_t held[Blocks][4];
 #pragma unroll
-  for (int i = 0; i < Blocks; ++i) companion.template load<true, false>(held[i], i);
+  for (int i = 0; i < Blocks; ++i) second_input.template load<true, false>(held[i], i);
   float carried[2] = {};
   for_steps(steps, [&](auto count, int step) {
     constexpr int kCount = decltype(count)::value;

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(kThreads) filter_kernel(const Problem p) {
     for (int i = 0; i < Count; ++i) {
       if (p.activation == Activation::kSilu) sums[i] = silu(sums[i]);
       if (p.activation == Activation::kSiluGradient) {
-        sums[i] = widen(*p.companion.at<T>(b, c + i, t)) * silu_slope(sums[i]);
+        sums[i] = widen(*p.second_input.at<T>(b, c + i, t)) * silu_slope(sums[i]);
       }
     }
   }
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(kThreads, 4) gradient_kernel(const Problem p, 
     const int64_t c = head * per_head + (p.frames_inner ? line - b * outer : index - line * inner);
     const int64_t t = first + (p.frames_inner ? index - line * inner : line - b * outer);
     if (max(t, t + shift) >= p.length(b)) continue;
-    total += widen(*p.companion.at<T>(b, c, t)) * widen(*p.source.at<T>(b, c, t + shift));
+    total += widen(*p.second_input.at<T>(b, c, t)) * widen(*p.source.at<T>(b, c, t + shift));
   }
   for (int flip = 16; flip > 0; flip /= 2) total += __shfl_xor_sync(~0u, total, flip);
   if (threadIdx.x % 32 == 0) totals[threadIdx.x / 32] = total;

@@ -40,7 +40,7 @@ struct Shape {
     unit = static_cast<int>(std::gcd<int64_t>(p.head_channels(), width));
     heads = static_cast<int>(ceil_div<int64_t>(width - unit, p.head_channels()) + 1);
     tiling = Tiling(p, width, span, round_up(lead - skipped + tap_blocks * job_taps, 8), 1);
-    shared_bytes = tiling.shared_bytes(gradient || p.companion.data) +
+    shared_bytes = tiling.shared_bytes(gradient || p.second_input.data) +
                    size_t{1} * (jobs * job_taps * width + heads * tap_pitch()) * std::max(element, 4);
   }
 
@@ -139,9 +139,9 @@ __device__ __forceinline__ void filter(const Problem& p, const Shape& shape, con
 
 // Adds one job's products for one channel to its totals, whose quads lie `width` quads apart.
 template <int Taps, int Pitch, typename T, typename S>
-__device__ __forceinline__ void add_gradient(S* totals, int width, const T* window, const T* companion, int frames) {
+__device__ __forceinline__ void add_gradient(S* totals, int width, const T* window, const T* second_input, int frames) {
   S sums[Taps] = {};
-  correlate<Pitch, Pitch>(sums, window, companion, ceil_div(frames, kQuad));
+  correlate<Pitch, Pitch>(sums, window, second_input, ceil_div(frames, kQuad));
   constexpr int kCount = kPerPack<S>;
 #pragma unroll
   for (int n = 0; n < Taps; n += kCount) {
@@ -186,7 +186,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 5)
   const int width = FramesInner ? tiling.width : kOwnLanes * kPerPack<T>;
   const int c = threadIdx.x & (width - 1), team = threadIdx.x / width, teams = kThreads / width;
   // By job, quad of taps and channel.
-  S* const totals = reinterpret_cast<S*>(dynamic_shared<char>() + tiling.shared_bytes(p.companion.data));
+  S* const totals = reinterpret_cast<S*>(dynamic_shared<char>() + tiling.shared_bytes(p.second_input.data));
   const int total_count = shape.jobs * shape.job_taps * width;
   S* const taps = totals + total_count;
 
@@ -207,7 +207,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : 5)
   };
   const auto work = [&](const Segment& s, const T* window, T* results) {
     window += (FramesInner ? c * tiling.window_pitch + tiling.lead - shape.skipped : c);
-    results += FramesInner ? c * tiling.companion_pitch : c;
+    results += FramesInner ? c * tiling.second_input_pitch : c;
 #pragma unroll 1
     for (int job = team; job < shape.jobs; job += teams) {
       const int part = job / shape.tap_blocks, t = part * shape.job_frames, frames = min(s.live - t, shape.job_frames);

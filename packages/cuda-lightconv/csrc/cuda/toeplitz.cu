@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(kThreads, Blocks == kLong ? 3 : 4)
       const int pitch = FramesInner ? line_pitch : kRowPitch<T, kLanes>;
       return Strip{Strip{data, pitch}.at(warp_channel, warp_frame), pitch};
     };
-    const Strip window = own(tile_window, tiling.window_pitch), strip = own(results, tiling.companion_pitch);
+    const Strip window = own(tile_window, tiling.window_pitch), strip = own(results, tiling.second_input_pitch);
     const int live = max(0, min(s.live - warp_frame, kFrames)), frames = min(s.frames - warp_frame, kFrames);
     if (gradient && live > 0) {
       add_gradient<Blocks>(totals + warp * steps * 32, window, strip, steps);

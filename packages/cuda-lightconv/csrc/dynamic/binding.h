@@ -43,7 +43,7 @@ inline py::object dynamic_forward(const Call& call) {
 // A gradient that is not asked for is None.
 inline py::object dynamic_backward(const Call& call) {
   Filter filter(call, "dy");
-  const Tensor taps = read_taps(call, filter), x = filter.set_companion(call.optional_tensor("x"));
+  const Tensor taps = read_taps(call, filter), x = filter.set_second_input(call.optional_tensor("x"));
   const Tensor dx = call.flag("input_gradient") ? filter.make_target(call) : Tensor{};
   const Tensor gradient = x ? contiguous_like(call, taps) : Tensor{};
   filter.reverse();

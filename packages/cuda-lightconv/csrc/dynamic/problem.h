@@ -21,7 +21,7 @@ struct FrameTaps {
 
 struct Dynamic {
   // Filled as for lightweight convolution, but for `weight`, `gradient` and `activation`. So backward it is `reversed`,
-  // with dy as the source and dx, or nothing, as the target. x is the companion if the taps' gradient is wanted.
+  // with dy as the source and dx, or nothing, as the target. x is the second input if the taps' gradient is wanted.
   Problem filter;
   FrameTaps taps;
   FrameTaps gradient;  // Of `taps`, so through any softmax. Its data is null if it is not wanted.

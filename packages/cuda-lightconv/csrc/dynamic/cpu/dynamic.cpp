@@ -25,7 +25,7 @@ class Worker {
         streams_(streams),
         pitch_(round_up<int64_t>(std::min(span + (p_.reversed ? p_.taps : 0), p_.frames), 32) + 3 * kBorder),
         source_((span + p_.taps + 4) * kWidth),
-        companion_(has_gradient() ? source_.size() : 0),
+        second_input_(has_gradient() ? source_.size() : 0),
         results_(span * kWidth),
         taps_(p_.taps * pitch_ + kBorder),
         totals_(has_gradient() ? (p_.taps + 4) * pitch_ : 0) {}
@@ -144,15 +144,15 @@ class Worker {
   }
 
   void add_products(int64_t c, int64_t width) {
-    load_lines(companion_, p_.companion, c, width, start_ - (p_.taps - 1 - p_.padding));
+    load_lines(second_input_, p_.second_input, c, width, start_ - (p_.taps - 1 - p_.padding));
     for (int64_t t = 0; t < live_; t += kSquareFrames<S>) {
       for (int n = 0; n < kSquareFrames<S>; ++n) {
-        prefetch(p_.companion, c, start_ + t + n + p_.padding);
+        prefetch(p_.second_input, c, start_ + t + n + p_.padding);
         prefetch(call_.gradient, start_ + t + n);
       }
       for (int64_t k = 0; k < p_.taps; k += kSquareTaps<S>) {
         add_square<Vectors>(&totals_[k * pitch_ + t], pitch_, &source_[(t + p_.padding) * kWidth],
-                            &companion_[(t + k) * kWidth]);
+                            &second_input_[(t + k) * kWidth]);
       }
     }
   }
@@ -169,7 +169,7 @@ class Worker {
   const int64_t span_;
   const bool streams_;
   const int64_t pitch_;
-  Buffer source_, companion_, results_, taps_, totals_;
+  Buffer source_, second_input_, results_, taps_, totals_;
   int64_t row_ = 0, head_ = 0, start_ = 0, length_ = 0, first_tap_frame_ = 0;
   int64_t frames_ = 0, live_ = 0;  // In the span, and of those before the row's end.
 };

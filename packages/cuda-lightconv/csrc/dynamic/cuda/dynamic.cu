@@ -30,7 +30,7 @@ struct Shape {
   int window_frames, tap_pitch;
   int filter_blocks, roles;  // For each head and span.
   int spans;
-  bool source_packs, companion_packs, target_packs;
+  bool source_packs, second_input_packs, target_packs;
 };
 
 // What a block works on.
@@ -223,8 +223,8 @@ __device__ __forceinline__ void taps_gradient(const Dynamic& call, const Shape& 
 #pragma unroll 1
       for (int64_t channel = 0; channel < p.head_channels() && is_live; channel += L::kWidth) {
         load_lines(p, p.source, shape.source_packs, place, channel, place.start, kSpan, upstream);
-        load_lines(p, p.companion, shape.companion_packs, place, channel, place.start + done - (p.taps - 1 - p.padding),
-                   kSpan + round_up(count, kGradientTaps) - 1, window);
+        load_lines(p, p.second_input, shape.second_input_packs, place, channel,
+                   place.start + done - (p.taps - 1 - p.padding), kSpan + round_up(count, kGradientTaps) - 1, window);
         if (call.softmax && channel == 0) shares.load(call);
         wait_for_copies<0>();
         __syncthreads();
@@ -274,7 +274,7 @@ void launch_for(const Dynamic& call, const Context& context) {
   const unsigned blocks = grid_of(p.batch * spans * p.heads * (filter_blocks + gradient));
   shape.filter_blocks = static_cast<int>(filter_blocks), shape.roles = shape.filter_blocks + gradient;
   shape.spans = static_cast<int>(spans);
-  shape.source_packs = in_packs(p.source), shape.companion_packs = in_packs(p.companion);
+  shape.source_packs = in_packs(p.source), shape.second_input_packs = in_packs(p.second_input);
   shape.target_packs = p.frames_inner ? is_aligned(p.target, true, sizeof(T)) : in_packs(p.target);
 
   size_t bytes = 0;

@@ -1,5 +1,5 @@
 // The loss in float64: of every row of a float64 input, and of the few rows for which neither float32 nor the band
-// of learnt.cuh was enough. One block takes a row through all the stages. It first concludes a row that had a band.
+// of learnt.cuh was enough. One block takes a row through all the stages. It first finishes a row that had a band.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
 #include "cuda/learnt.cuh"
@@ -8,22 +8,22 @@ namespace tw::cuda {
 namespace {
 
 template <typename T>
-__global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, const Workspace space) {
+__global__ void __launch_bounds__(kFloat64Threads) float64_kernel(const Forward call, const Workspace space) {
   using Loss = Accumulator<T>;
   const Sizes& sizes = call.batch.sizes;
   const Scores& scores = call.batch.scores;
   const int n = blockIdx.x;
   Row& saved = call.saved.rows[n];
-  if (saved.outcome != Outcome::kNeedsWide) return;
-  if (learnt::conclude(RowView<Narrow>(call, space, n), call.from_logits, saved)) return;
-  const RowView<Wide> row(call, space, n);
+  if (saved.outcome != Outcome::kNeedsMoreDigits) return;
+  if (learnt::record_loss(RowView<Scaled32>(call, space, n), call.from_logits, saved)) return;
+  const RowView<Scaled64> row(call, space, n);
 
   for (int t = warp_index(); t < row.frames; t += warp_count()) {
     const T* const x = scores.frame<T>(t, n);
     Softmax<double> softmax{};
     if (call.from_logits) {
       softmax = sum_frame<double, 1>(x, scores.class_stride, static_cast<int>(sizes.classes));
-    } else {  // Wide has the range to subtract nothing, so only a NaN is kept.
+    } else {  // Scaled64 has the range to subtract nothing, so only a NaN is kept.
       softmax.top = 0 * top_score<double>(x, scores.class_stride, row.classes, row.columns);
     }
     if (lane_index() == 0) {
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, 
 #pragma unroll 1
   for (int half = 0; half < 2; ++half) sweep(row, source, half);
   __syncthreads();
-  const Joined<Wide> joined = join<Loss>(row, source, call.from_logits);
+  const Joined<Scaled64> joined = join<Loss>(row, source, call.from_logits);
   if (threadIdx.x == 0) {
     saved.loss = joined.loss;
     saved.outcome = joined.outcome;
@@ -53,10 +53,10 @@ __global__ void __launch_bounds__(kWideThreads) wide_kernel(const Forward call, 
 
 }  // namespace
 
-void solve_wide(const Forward& call, const Workspace& space, const Context& context) {
+void solve_float64(const Forward& call, const Workspace& space, const Context& context) {
   switch_dtype(call.batch.sizes.dtype, [&](auto tag) {
-    launch(wide_kernel<decltype(tag)>, static_cast<unsigned>(call.batch.sizes.rows), kWideThreads,
-           lattice_bytes<EmissionsFromInput<decltype(tag)>>(kWideThreads), context, call, space);
+    launch(float64_kernel<decltype(tag)>, static_cast<unsigned>(call.batch.sizes.rows), kFloat64Threads,
+           lattice_bytes<EmissionsFromInput<decltype(tag)>>(kFloat64Threads), context, call, space);
   });
 }
 

@@ -1,7 +1,7 @@
 // Reductions over a warp or a block. Their order is fixed, so every run gives the same bits.
 #pragma once
 
-#include "cuda/scalar.cuh"
+#include "common/cuda/scalar.cuh"
 
 namespace tw::cuda {
 

@@ -1,4 +1,4 @@
-// What number.h needs, with one lane: on the GPU the threads are the lanes.
+// What code that is written for vectors needs, with one lane: on the GPU the threads are the lanes.
 #pragma once
 
 #include <cstring>
