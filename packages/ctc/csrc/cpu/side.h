@@ -69,6 +69,8 @@ class Side {
   int* const column_of_label;       // In this side's order. Pairs past the last label have the blank's column.
 
  private:
+  static constexpr int kManyClasses = 512, kStepsAhead = 8;  // How far to prefetch frames that are short.
+
   // The frame that this thread reads `distance` steps later: on this side, the other, or the next row.
   template <typename T>
   const T* upcoming(int step, int distance) const {
@@ -115,7 +117,7 @@ class Side {
     // The last vector overlaps the one before.
     const V last_weights = where(lane_indices<Real>() < Real(-classes & (lanes - 1)), V{}, load(is_outside + last));
     Softmax<Real>* const softmaxes = call->saved.softmax<Real>(call->batch.sizes, n_);
-    const int distance = classes < 512 ? 8 : 2;
+    const int distance = classes < kManyClasses ? kStepsAhead : 2;
     const T* x = contiguous<T>(start);
     V top = top_of(x, classes);
     summed_ = start + count;
@@ -146,6 +148,11 @@ class Side {
     for (int i = 0; i < count; ++i) {
       const int t = frame(start + i);
       const T* const x = batch.scores.frame<T>(t, n_);
+      if (!call->from_logits && batch.sizes.classes < kManyClasses) {  // Logits have just been read.
+        const T* const ahead = upcoming<T>(start + i, kStepsAhead);
+        for (int c = 0; c < batch.sizes.classes; c += kCacheLine / sizeof(T)) __builtin_prefetch(ahead + c, 0, 2);
+        __builtin_prefetch(ahead + batch.sizes.classes - 1, 0, 2);
+      }
 #pragma GCC unroll 4
       for (int64_t u = 0; u < columns; ++u) scores[u * kLanes<Real> + i] = widen(x[classes[u] * stride]);
       if (call->from_logits) tops[i] = softmaxes[t].top, outsides[i] = static_cast<Real>(shared_.outside[t]);
