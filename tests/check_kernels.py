@@ -1,5 +1,7 @@
 """Compare each route of the CPU kernels with torch in float64, then print the backends. It needs no test library."""
 
+import functools
+
 import torch
 from torch.nn import functional as F
 
@@ -45,6 +47,18 @@ def check_lightconv(dtype, layout, channels, taps):
 
     x = torch.randn([{"B": 2, "C": channels, "T": 70}[axis] for axis in layout]).to(dtype)
     compare(lambda *a: lightconv.lightconv(*a, 1, layout=layout).permute(order), peer, x, torch.randn(2, taps).to(x))
+    if dtype.itemsize > 2:
+        fused = functools.partial(lightconv.lightconv, padding_l=1, layout=layout, activation="silu")
+        compare(lambda *a: fused(*a).permute(order), lambda *a: F.silu(peer(*a)), x, torch.randn(2, taps).to(x))
+
+
+def check_dynamic(dtype, channels):
+    def peer(x, taps):
+        windows = F.pad(x, (0, 0, 1, 3)).unfold(1, 5, 1).unflatten(2, (2, -1))
+        return (windows * taps.softmax(3)[:, :, :, None]).sum(4).flatten(2)
+
+    inputs = torch.randn(2, 70, channels).to(dtype), torch.randn(2, 70, 2, 5).to(dtype)
+    compare(lambda *a: lightconv.dynamic_conv(*a, 1, layout="BTC", softmax=True), peer, *inputs)
 
 
 torch.manual_seed(0)
@@ -53,4 +67,6 @@ for dtype in TOLERANCES:
         check_ctc(dtype, margin)
     for case in [("BCT", 10, 3), ("BCT", 10, 13), ("BTC", 16, 3), ("TBC", 16, 13), ("BTC", 10, 5)]:
         check_lightconv(dtype, *case)
+    for channels in (6, 40):
+        check_dynamic(dtype, channels)
 print(ctc.backend("cpu"), lightconv.backend("cpu"))
