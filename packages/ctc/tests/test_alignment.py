@@ -1,13 +1,14 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, strategies as st
 
 from tensorwrench.ctc import TokenSpan, forced_align, token_spans
 
-from .helpers import one_row, random_case, valid_paths
+from .helpers import Case, one_row, random_case, valid_paths
 
 
 def align(case, device, **options):
@@ -66,6 +67,76 @@ def test_a_target_longer_than_a_block(native):
     labels, scores = align(case, native)
     assert [span.token for span in token_spans(labels, scores)[0]] == case.targets[0].tolist()
     assert scores.double().sum().item() == pytest.approx(best_score(case.scores[:, 0], case.targets[0]), rel=1e-12)
+
+
+def plain_path(scores, target):
+    """The best path from a full table. A tie goes to staying, then to the nearer state."""
+    states = np.zeros(2 * len(target) + 1, np.int64)
+    states[1::2] = target
+    skips = np.where(states != np.roll(states, 2), 0, -np.inf)
+    best, moves = np.r_[-np.inf, -np.inf, 0, np.full(len(states) - 1, -np.inf)], []
+    for frame in scores.double().clamp(min=-1e290).numpy():
+        sources = np.stack([best[2:], best[1:-1], best[:-2] + skips])
+        moves.append(sources.argmax(0).astype(np.int8))
+        best[2:] = sources.max(0) + frame[states]
+    state, path = len(states) - 1 - int(best[-2] > best[-1]), []
+    for move in reversed(moves):
+        path.append(states[state])
+        state -= int(move[state])
+    return path[::-1]
+
+
+def spoken(frames, target, classes):
+    """Scores in which the target stands out, in whole numbers so that many paths tie."""
+    scores = -torch.randint(4, 16, (frames, classes)).double()
+    scores[:, 0] = 0
+    times = torch.randperm(frames)[: len(target)].sort().values
+    scores[times, 0], scores[times, target] = -6, torch.randint(-8, 1, (len(target),)).double().div(4).ceil()
+    return scores
+
+
+LONG_ROWS = {
+    "spoken": lambda target: spoken(2500, target, 9),
+    "many classes": lambda target: spoken(2500, target.mul_(torch.randint(1, 200, target.shape)), 1600),
+    "rounded sums": lambda target: spoken(2500, target, 9) / 3 + 1e12 * torch.rand(2500, 1).double(),
+    "a passage is not spoken": lambda target: spoken(2500, torch.cat([target[:200], target[450:]]), 9),
+    "other speech comes first": lambda target: spoken(3072, torch.cat([target.flip(0)[:400], target]), 9),
+    "noise": lambda target: torch.randn(2049, 9).double(),
+    "all ties": lambda target: torch.zeros(2048, 9).double(),
+    "an impossible frame": lambda target: spoken(2500, target, 9).index_fill(0, torch.tensor(1500), -math.inf),
+    "no frame to spare": lambda target: spoken(1399, target.fill_(1), 9),
+}
+
+
+@pytest.mark.parametrize("kind", LONG_ROWS)
+def test_pruning_changes_nothing(hardware, kind):
+    target = torch.randint(1, 9, (700,))
+    scores = LONG_ROWS[kind](target)
+    (labels,), _ = align(one_row(scores, target.tolist(), torch.float64), hardware)
+    assert labels.tolist() == plain_path(scores, target)
+
+
+@pytest.mark.parametrize("concatenated", [False, True])
+def test_rows_of_several_segments(native, concatenated):
+    targets, frames, labels = torch.randint(1, 6, (3, 30)), [4200, 4097, 50], [30, 9, 20]
+    case = Case(torch.randint(-3, 1, (4200, 3, 6)).float(), targets, torch.tensor(frames), torch.tensor(labels))
+    case.scores[:4080, 0, 0] = 1  # The labels then straddle the last segment's start.
+    paths, _ = align(case.concatenated() if concatenated else case, native)
+    for n in range(3):
+        assert paths[n, : frames[n]].tolist() == plain_path(case.scores[: frames[n], n], targets[n, : labels[n]])
+
+
+def test_more_labels_than_a_segment_has_frames(hardware):
+    target = torch.randint(1, 9, (4300,))
+    scores = spoken(8300, target, 9)
+    assert align(one_row(scores, target.tolist()), hardware)[0][0].tolist() == plain_path(scores, target)
+
+
+def test_nan_in_a_state_that_is_pruned(hardware):
+    target = torch.cat([torch.randint(1, 8, (700,)), torch.tensor([8])])
+    scores = spoken(4200, target, 9)
+    scores[3, 8] = math.nan
+    assert align(one_row(scores, target.tolist()), hardware)[1].isnan().all()
 
 
 def test_strided_scores(anywhere):
