@@ -23,10 +23,11 @@ constexpr int kRun = 16;  // The frames between two changes of the band.
 constexpr double kBeam = 200;
 constexpr int kBeamPairs = 256;
 
-// The length at which checkpoints and moves together take the least memory.
+// The length at which checkpoints and moves together take the least memory. A second run pays only if it is pruned.
 int segment_frames(const Sizes& sizes) {
   const double balanced = std::cbrt(8.0 * sizes.frames * sizes.longest);
-  return static_cast<int>(std::min<double>(sizes.frames, std::max(balanced, 1024.0)));
+  return static_cast<int>(
+      std::min<double>(sizes.frames, std::max(balanced, sizes.longest > kBeamPairs ? 1024.0 : 4096.0)));
 }
 
 struct Checkpoint {
@@ -74,8 +75,15 @@ struct Goal {
 
 // The low byte of each lane.
 TW_INLINE void store_bytes(uint8_t* target, Vec<int64_t> values) {
-  const uint64_t packed = sum_lanes(values << (lane_indices<int64_t>() << 3));
-  std::memcpy(target, &packed, kWidth);
+  if constexpr (kWidth == 8) {  // One instruction.
+    using Words = int64_t __attribute__((vector_size(8 * kWidth)));
+    using Bytes = uint8_t __attribute__((vector_size(kWidth)));
+    const Bytes packed = __builtin_convertvector(__builtin_bit_cast(Words, values), Bytes);
+    std::memcpy(target, &packed, kWidth);
+  } else {
+    const uint64_t packed = sum_lanes(values << (lane_indices<int64_t>() << 3));
+    std::memcpy(target, &packed, kWidth);
+  }
 }
 
 // One frame of the recursion.
