@@ -118,7 +118,8 @@ def test_export_with_dynamic_sizes(device, strict):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "trace",
-    [torch.jit.trace, lambda f, inputs: make_fx(f)(*inputs), lambda f, inputs: make_fx(f, pre_dispatch=True)(*inputs)],
+    [lambda f, inputs: make_fx(f)(*inputs), lambda f, inputs: make_fx(f, pre_dispatch=True)(*inputs)]
+    + ([torch.jit.trace] if hasattr(torch.jit, "trace") else []),
 )
 def test_tracers_record_the_call(trace):
     traced = trace(lambda x, weight, bias: ours(x, weight, bias), leaves("cpu"))

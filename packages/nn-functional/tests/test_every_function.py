@@ -135,6 +135,7 @@ print(sorted({"pandas", "h5py", "yaml", "torchwrench", "torch._dynamo"} & set(sy
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript")
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace` is deprecated")
 @pytest.mark.parametrize("longest", [False, True])
 def test_a_trace_records_no_shortcut_and_no_size(longest):

@@ -128,6 +128,7 @@ def test_threads_load_while_torchs_own_loader_keeps_refusing():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript")
 def test_torchscript_is_refused(tmp_path):
     torch.jit.trace(torch.nn.Identity(), torch.ones(1)).save(str(tmp_path / "a.pt"))
     with pytest.raises(pickle.UnpicklingError, match="TorchScript"):
