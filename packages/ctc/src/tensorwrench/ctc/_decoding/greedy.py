@@ -29,7 +29,7 @@ def greedy_decode(
     """
     log_probs, blank = as_scores(time_first(log_probs, batch_first), blank)
     if batch_first is None and input_lengths is None:
-        warn_if_batch_first("log_probs", log_probs)
+        warn_if_batch_first("log_probs", log_probs.shape)
     frames, rows, classes = log_probs.shape
     if classes == 0:
         raise RuntimeError(f"log_probs must have at least one class, but its shape is {tuple(log_probs.shape)}")

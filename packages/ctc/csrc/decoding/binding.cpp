@@ -1,0 +1,200 @@
+// The classes of _decoding/. Each has a twin in Python that takes the same calls.
+#include "decoding/binding.h"
+
+#include <pybind11/stl.h>
+
+#include "decoding/arpa.h"
+#include "decoding/search.h"
+
+namespace py = pybind11;
+
+namespace tw::ctc::decoding {
+namespace {
+
+// Its owner must outlive the view.
+std::string_view view(py::handle owner, bool writable = false) {
+  const py::buffer_info info = owner.cast<py::buffer>().request(writable);
+  if (info.ndim != 1 || info.itemsize != 1 || info.strides[0] != 1) throw py::type_error("expected contiguous bytes");
+  return {static_cast<const char*>(info.ptr), static_cast<size_t>(info.size)};
+}
+
+std::vector<Table> tables_of(const py::tuple& buffers, bool writable) {
+  std::vector<std::string_view> views;
+  for (py::handle buffer : buffers) views.push_back(view(buffer, writable));
+  return as_tables(views);
+}
+
+// Each line must end with a line feed.
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  for (size_t end; (end = text.find('\n')) != text.npos; text.remove_prefix(end + 1)) {
+    lines.push_back(text.substr(0, end));
+  }
+  return lines;
+}
+
+// Calls a `NumberedModel`.
+class PythonLanguage final : public Language {
+ public:
+  explicit PythonLanguage(py::object model) : model_(std::move(model)) {}
+
+  History start() override { return {call<uint64_t>("start")}; }
+
+  double score(History& history, uint32_t word, const std::string& text) override {
+    using Result = std::pair<uint64_t, double>;
+    const auto [next, score] =
+        word == kNone ? call<Result>("score", history.identity, text) : call<Result>("score", history.identity, word);
+    history.identity = next;
+    return score;
+  }
+
+  double finish(History history) override { return call<double>("finish", history.identity); }
+
+  void keep_only(const std::vector<History*>& histories) override {
+    std::vector<uint64_t> numbers;
+    for (const History* history : histories) numbers.push_back(history->identity);
+    const py::gil_scoped_acquire gil;
+    model_.attr("keep_only")(numbers);
+  }
+
+ private:
+  template <typename Result, typename... Arguments>
+  Result call(const char* method, const Arguments&... arguments) {
+    const py::gil_scoped_acquire gil;
+    return model_.attr(method)(arguments...).template cast<Result>();
+  }
+
+  py::object model_;
+};
+
+template <typename Value>
+Value field(py::handle object, const char* name) {
+  return object.attr(name).cast<Value>();
+}
+
+Prepared prepare(py::handle lexicon, py::handle given) {
+  Options options;
+  options.blank = field<uint32_t>(given, "blank");
+  options.beam_width = field<size_t>(given, "beam_width");
+  options.margin = field<double>(given, "margin");
+  options.weight = field<double>(given, "weight");
+  options.beta = field<double>(given, "beta");
+  options.unknown_score = field<double>(lexicon, "unknown_score");
+  options.unknown_penalty = field<double>(given, "unknown_penalty");
+  options.letter_penalty = field<double>(given, "letter_penalty");
+  options.score_boundary = field<bool>(given, "score_boundary");
+  std::vector<Piece> pieces;
+  using Pieces = std::vector<std::tuple<std::string, std::string, bool>>;
+  for (auto& [text, folded, opens] : field<Pieces>(lexicon, "pieces")) {
+    pieces.push_back({text, folded, opens});
+  }
+  const py::bytes words = lexicon.attr("words"), spellings = lexicon.attr("spellings");
+  std::vector<uint64_t> keys;
+  for (const std::string_view word : lines_of(words)) keys.push_back(word_key(std::string(word)));
+  const auto strings = lines_of(spellings);
+  const auto scores = field<std::vector<float>>(lexicon, "scores");
+  if (options.blank >= pieces.size() || !options.beam_width || strings.size() != scores.size()) {
+    throw std::invalid_argument("the lexicon and the options disagree");
+  }
+  const auto phrases = field<std::vector<std::string>>(lexicon, "phrases");
+  Hotwords hotwords(phrases, field<std::vector<double>>(lexicon, "bonuses"));
+  return {options, pieces, !keys.empty(), Trie(strings, scores), keys, !phrases.empty(), std::move(hotwords)};
+}
+
+std::unique_ptr<Search> make_search(const Prepared& prepared, const py::object& model, size_t nbest) {
+  std::unique_ptr<Language> language;
+  if (py::isinstance<Ngrams>(model)) {
+    const Ngrams& ngrams = model.cast<const Ngrams&>();
+    language = std::make_unique<NgramLanguage>(ngrams, prepared.word_keys, prepared.options.score_boundary);
+  } else if (!model.is_none()) {
+    language = std::make_unique<PythonLanguage>(model);
+  }
+  return std::make_unique<Search>(prepared, std::move(language), nbest);
+}
+
+size_t advance(Search& search, const py::buffer& scores) {
+  const py::buffer_info info = scores.request();
+  if (info.ndim != 2 || !info.item_type_is_equivalent_to<float>() ||
+      static_cast<size_t>(info.shape[1]) != search.classes() || (info.shape[1] > 1 && info.strides[1] != 4)) {
+    throw py::type_error("scores must be float32 (T, C), with each frame contiguous");
+  }
+  const py::gil_scoped_release released;
+  return search.advance(static_cast<const char*>(info.ptr), info.shape[0], info.strides[0]);
+}
+
+py::list results(Search& search) {
+  py::list list;
+  for (const Hypothesis& hypothesis : search.results()) {
+    py::list words;
+    for (const Word& word : hypothesis.words) words.append(py::make_tuple(word.text, word.start, word.end, word.score));
+    list.append(py::make_tuple(hypothesis.text, hypothesis.score, words, hypothesis.labels));
+  }
+  return list;
+}
+
+Ngrams make_ngrams(const py::tuple& tables, bool has_all_contexts, const py::object& image,
+                   const py::bytes& complaint) {
+  auto checksums = image.is_none() ? nullptr : std::make_unique<Checksums>(view(image), complaint);
+  return {tables_of(tables, false), has_all_contexts, std::move(checksums)};
+}
+
+py::tuple score(const Ngrams& ngrams, const std::vector<std::pair<uint64_t, float>>& state, const py::bytes& word) {
+  if (state.size() >= ngrams.order()) throw std::invalid_argument("the state comes from another model");
+  std::vector<Suffix> history, next(ngrams.order());
+  for (const auto& [key, backoff] : state) history.push_back({key, backoff});
+  size_t length;
+  const double probability = ngrams.score(history.data(), history.size(), word_key(word), next.data(), length);
+  py::tuple next_state(length);
+  for (size_t n = 0; n < length; ++n) next_state[n] = py::make_tuple(next[n].key, next[n].backoff);
+  return py::make_tuple(next_state, probability);
+}
+
+std::vector<double> score_each(const Ngrams& ngrams, const py::bytes& words) {
+  std::vector<Suffix> next(ngrams.order());
+  std::vector<double> scores;
+  size_t length;
+  for (const std::string_view word : lines_of(words)) {
+    scores.push_back(ngrams.score(nullptr, 0, word_key(std::string(word)), next.data(), length));
+  }
+  return scores;
+}
+
+// Returns None, or the kind and text of a fault.
+py::object feed(ArpaReader& reader, const py::buffer& lines) {
+  const std::string_view bytes = view(lines);
+  try {
+    const py::gil_scoped_release released;
+    reader.feed(bytes);
+  } catch (const ArpaFault& fault) {
+    return py::make_tuple(fault.kind, py::bytes(fault.text));
+  }
+  return py::none();
+}
+
+}  // namespace
+
+void define_classes(py::module_& module) {
+  py::class_<ArpaReader>(module, "ArpaReader", py::module_local())
+      .def(py::init([](const py::tuple& tables, std::vector<uint64_t> counts, uint64_t lines_read) {
+             return ArpaReader(tables_of(tables, true), std::move(counts), lines_read);
+           }),
+           py::keep_alive<1, 2>())
+      .def("feed", feed)
+      .def_readonly("line", &ArpaReader::line)
+      .def_readonly("section", &ArpaReader::section)
+      .def_readonly("listed", &ArpaReader::listed)
+      .def_readonly("repeated_line", &ArpaReader::repeated_line)
+      .def_readonly("has_all_contexts", &ArpaReader::has_all_contexts)
+      .def_property_readonly("words", [](const ArpaReader& reader) { return py::bytes(reader.words); });
+  py::class_<Ngrams>(module, "Ngrams", py::module_local())
+      .def(py::init(&make_ngrams), py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
+      .def("score", score)
+      .def("score_each", score_each);
+  py::class_<Prepared>(module, "Prepared", py::module_local()).def(py::init(&prepare));
+  py::class_<Search>(module, "Search", py::module_local())
+      .def(py::init(&make_search), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
+      .def("advance", advance)
+      .def("results", results);
+}
+
+}  // namespace tw::ctc::decoding

@@ -1,0 +1,32 @@
+// What the searches of one decoder share. search/preparation.py explains the fields.
+#pragma once
+
+#include "decoding/hotwords.h"
+
+namespace tw::ctc::decoding {
+
+struct Piece {
+  std::string text, folded;
+  bool opens_word;
+};
+
+struct Options {
+  uint32_t blank;
+  size_t beam_width;
+  double margin, weight, beta, unknown_score, unknown_penalty, letter_penalty;
+  bool score_boundary;
+};
+
+struct Prepared {
+  Options options;
+  std::vector<Piece> pieces;
+  bool has_lexicon;
+  Trie lexicon;                     // Its strings are the model's words, and then the hotwords that the model lacks.
+  std::vector<uint64_t> word_keys;  // Of the model's words, and then of <unk>.
+  bool has_hotwords;
+  Hotwords hotwords;
+
+  uint32_t unknown_word() const { return word_keys.size() - 1; }
+};
+
+}  // namespace tw::ctc::decoding

@@ -1,0 +1,234 @@
+"""The beam search that users call."""
+
+import math
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import torch
+
+from ....core._checks import as_int
+from ....core.paths import PathLike
+from ..._arguments import Lengths
+from ..compiled import compiled_or
+from ..ngrams.model import NgramModel
+from ..vocabulary import Vocabulary, Word
+from . import twin
+from .numbered import NumberedModel
+from .preparation import Options, as_hotwords, as_number, make_lexicon
+from .pretrained import read_folder
+from .rows import Scores, as_rows, check_frames, checked, feed, warn_if_probabilities
+
+_WIDEST = 2**30
+
+
+class Hypothesis(NamedTuple):
+    """A transcript, its score, its words with their frames, and the labels that spell it."""
+
+    text: str
+    score: float
+    words: list[Word]
+    labels: list[int]
+
+
+class BeamDecoder:
+    """CTC prefix beam search, with or without a language model.
+
+    A hypothesis scores `ln P(labels | audio) + alpha * ln P(words) + beta * len(words)`, plus its hotwords' bonuses.
+
+    Args:
+        vocabulary: the text of each class.
+        lm: an `NgramModel`, the path of one, or any object with `start()`, `score(state, word)` and `finish(state)`.
+        alpha: the weight of `lm`.
+        beta: a bonus for each word. By default 1.5 with `lm`, and 0 without.
+        beam_width: the most prefixes that a frame keeps. If all fit, the search is exhaustive.
+        hotwords: words or phrases, each with the bonus that it earns whenever it occurs. A list gives each 5.
+        margin: prefixes that score this far under the best are dropped. By default `sqrt(beam_width)`, but at least 10.
+        unknown_penalty: what a word that `lm` lacks loses, besides counting as `<unk>`. In log10, as `lm`'s scores are.
+        letter_penalty: what such a word also loses for each letter.
+        score_boundary: whether `lm` scores a row as a sentence, between `<s>` and `</s>`.
+
+    >>> decoder = BeamDecoder(Vocabulary(["<blank>", "|", "A", "B"]))
+    >>> [[best]] = decoder(9 * torch.eye(4)[[2, 2, 3, 0, 3, 1, 2]])
+    >>> best.text, [(word.start, word.end) for word in best.words]
+    ('ABB A', [(0, 5), (6, 7)])
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        lm: Any = None,
+        alpha: float = 0.3,
+        beta: float | None = None,
+        beam_width: int = 100,
+        hotwords: Mapping[str, float] | Iterable[str] | None = None,
+        *,
+        margin: float | None = None,
+        unknown_penalty: float = 0.0,
+        letter_penalty: float = 1.0,
+        score_boundary: bool = True,
+    ) -> None:
+        if not isinstance(vocabulary, Vocabulary):
+            raise TypeError(f"vocabulary must be a Vocabulary(tokens, blank), not {type(vocabulary).__name__}")
+        beam_width = min(as_int("beam_width", beam_width, least=1), _WIDEST)
+        self._settings: dict[str, Any] = {
+            "alpha": as_number("alpha", alpha, 0, 100),
+            "beta": as_number("beta", (0.0 if lm is None else 1.5) if beta is None else beta, -100, 100),
+            "beam_width": beam_width,
+            "hotwords": as_hotwords(hotwords),
+            "margin": as_number("margin", max(10, math.sqrt(beam_width)) if margin is None else margin, 1),
+            "unknown_penalty": as_number("unknown_penalty", unknown_penalty),
+            "letter_penalty": as_number("letter_penalty", letter_penalty),
+            "score_boundary": bool(score_boundary),
+        }
+        self._vocabulary, self._lm = vocabulary, _as_model(lm)
+        unigrams = self._lm.unigrams() if hasattr(self._lm, "unigrams") else {}
+        lexicon = make_lexicon(vocabulary, unigrams, self._settings["hotwords"])
+        numbers = {**self._settings, "blank": vocabulary.blank, "weight": self._settings["alpha"] * math.log(10)}
+        self._module = compiled_or(twin)
+        self._prepared = self._module.Prepared(lexicon, Options(*(numbers[field] for field in Options._fields)))
+        self._calls_python = self._lm is not None and not (
+            self._module is not twin and type(self._lm) is NgramModel and type(self._lm._ngrams) is self._module.Ngrams
+        )
+        self._words = lexicon.words.decode(errors="surrogateescape").split("\n") if self._calls_python else []
+
+    @classmethod
+    def from_pretrained(cls, folder: PathLike, **options: Any) -> "BeamDecoder":
+        """Read the local folder of a Hugging Face model "with LM". `options` override what it holds."""
+        return cls(**read_folder(folder) | options)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
+    @property
+    def lm(self) -> Any:
+        return self._lm
+
+    def __call__(
+        self,
+        scores: Scores | Sequence[Scores],
+        lengths: Lengths | None = None,
+        batch_first: bool | None = None,
+        nbest: int = 1,
+        *,
+        threads: int | None = None,
+    ) -> list[list[Hypothesis]]:
+        """Return, for each row, up to `nbest` different texts, best first.
+
+        Args:
+            scores: logits or log-probabilities, as a tensor on any device or an array: (T, N, C), (T, C) for a batch
+                of one, or a list of (T, C) rows.
+            lengths: each row's number of frames, T by default.
+            batch_first: whether `scores` is (N, T, C), as for `greedy_decode`.
+            nbest: the most hypotheses for a row.
+            threads: how many rows are searched at once. By default `torch.get_num_threads()`, or 1 for an `lm` that
+                is called through Python.
+        """
+        rows = as_rows(scores, lengths, batch_first, len(self._vocabulary))
+        nbest = _as_nbest(nbest)
+        if threads is None:
+            threads = 1 if self._calls_python else torch.get_num_threads()
+        threads = min(as_int("threads", threads, least=1), len(rows))
+        if rows:
+            warn_if_probabilities("scores", rows[0])
+        stopped = threading.Event()
+
+        def decode(n: int) -> list[Hypothesis]:
+            search = self._search(nbest)
+            feed(search, rows[n], f"row {n} of scores", stopped.is_set)
+            return _results(search)
+
+        if threads <= 1:
+            return [decode(n) for n in range(len(rows))]
+        pool = ThreadPoolExecutor(threads)
+        try:
+            futures = {n: pool.submit(decode, n) for n in sorted(range(len(rows)), key=lambda n: -len(rows[n]))}
+            return [futures[n].result() for n in range(len(rows))]
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
+
+    def stream(self, nbest: int = 1) -> "DecodingStream":
+        """Start a row whose frames come in chunks. Its result is that of the whole row."""
+        return DecodingStream(self._search(_as_nbest(nbest)), len(self._vocabulary))
+
+    def __repr__(self) -> str:
+        settings = {**self._settings, "hotwords": len(self._settings["hotwords"])}
+        return f"<BeamDecoder, lm={self._lm!r}, {', '.join(f'{name}={value}' for name, value in settings.items())}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"vocabulary": self._vocabulary, "lm": self._lm, **self._settings}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        BeamDecoder.__init__(self, **state)
+
+    def _search(self, nbest: int) -> Any:
+        if self._calls_python:
+            model = NumberedModel(self._lm, self._words, self._settings["score_boundary"])
+        else:
+            model = self._lm and self._lm._ngrams
+        return self._module.Search(self._prepared, model, nbest)
+
+
+class DecodingStream:
+    """One row's search, from `BeamDecoder.stream`. Frames are counted from the stream's start."""
+
+    def __init__(self, search: Any, classes: int, /) -> None:
+        self._search, self._classes = search, classes
+        self._closed = ""
+        self._is_new = True
+        self._lock = threading.Lock()
+
+    def feed(self, chunk: Scores) -> None:
+        """Take the next frames, of shape (T, C). A chunk that is refused leaves the stream as it was."""
+        chunk = checked("chunk", chunk, self._classes, (2,))
+        check_frames("chunk", chunk)
+        with self._lock:
+            self._check_open()
+            if self._is_new and len(chunk):
+                self._is_new = False
+                warn_if_probabilities("chunk", chunk)
+            self._closed = "an earlier feed was interrupted"
+            feed(self._search, chunk, "chunk")
+            self._closed = ""
+
+    def peek(self) -> list[Hypothesis]:
+        """Return what `finish` would, but keep the stream open. Later frames may change any of it."""
+        with self._lock:
+            self._check_open()
+            return _results(self._search)
+
+    def finish(self) -> list[Hypothesis]:
+        """End the row, and return its best hypotheses."""
+        with self._lock:
+            self._check_open()
+            results = _results(self._search)
+            self._search, self._closed = None, "it is finished"
+            return results
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError(f"this stream cannot be used, since {self._closed}: start another with decoder.stream()")
+
+
+def _as_model(lm: Any) -> Any:
+    if isinstance(lm, str | os.PathLike):
+        return NgramModel.load(lm)
+    if lm is not None and not all(callable(getattr(lm, method, None)) for method in ("start", "score", "finish")):
+        raise TypeError(
+            f"lm must be an NgramModel, a path, or an object with start, score and finish, not {type(lm).__name__}"
+        )
+    return lm
+
+
+def _as_nbest(nbest: int) -> int:
+    return min(as_int("nbest", nbest, least=1), _WIDEST)
+
+
+def _results(search: Any) -> list[Hypothesis]:
+    return [
+        Hypothesis(text, score, list(map(Word._make, words)), labels) for text, score, words, labels in search.results()
+    ]
