@@ -45,7 +45,8 @@ class BeamDecoder:
         beta: a bonus for each word. By default 1.5 with `lm`, and 0 without.
         beam_width: the most prefixes that a frame keeps. If all fit, the search is exhaustive.
         hotwords: words or phrases, each with the bonus that it earns whenever it occurs. A list gives each 5.
-        margin: prefixes that score this far under the best are dropped. By default `sqrt(beam_width)`, but at least 10.
+        margin: prefixes that score this far under the best are dropped. By default 8, times `sqrt(beam_width / 100)`
+            for a wider beam.
         unknown_penalty: what a word that `lm` lacks loses, besides counting as `<unk>`. In log10, as `lm`'s scores are.
         letter_penalty: what such a word also loses for each letter.
         score_boundary: whether `lm` scores a row as a sentence, between `<s>` and `</s>`.
@@ -67,7 +68,7 @@ class BeamDecoder:
         *,
         margin: float | None = None,
         unknown_penalty: float = 0.0,
-        letter_penalty: float = 1.0,
+        letter_penalty: float = 0.75,
         score_boundary: bool = True,
     ) -> None:
         if not isinstance(vocabulary, Vocabulary):
@@ -78,7 +79,7 @@ class BeamDecoder:
             "beta": as_number("beta", (0.0 if lm is None else 1.5) if beta is None else beta, -100, 100),
             "beam_width": beam_width,
             "hotwords": as_hotwords(hotwords),
-            "margin": as_number("margin", max(10, math.sqrt(beam_width)) if margin is None else margin, 1),
+            "margin": as_number("margin", 0.8 * math.sqrt(max(beam_width, 100)) if margin is None else margin, 1),
             "unknown_penalty": as_number("unknown_penalty", unknown_penalty),
             "letter_penalty": as_number("letter_penalty", letter_penalty),
             "score_boundary": bool(score_boundary),
@@ -89,9 +90,8 @@ class BeamDecoder:
         numbers = {**self._settings, "blank": vocabulary.blank, "weight": self._settings["alpha"] * math.log(10)}
         self._module = compiled_or(twin)
         self._prepared = self._module.Prepared(lexicon, Options(*(numbers[field] for field in Options._fields)))
-        self._calls_python = self._lm is not None and not (
-            self._module is not twin and type(self._lm) is NgramModel and type(self._lm._ngrams) is self._module.Ngrams
-        )
+        is_compiled = type(self._lm) is NgramModel and type(self._lm._ngrams) is getattr(self._module, "Ngrams", None)
+        self._calls_python = self._lm is not None and not (is_compiled and lexicon.words)
         self._words = lexicon.words.decode(errors="surrogateescape").split("\n") if self._calls_python else []
 
     @classmethod

@@ -39,7 +39,13 @@ def _read_model(folder: Path) -> dict[str, Any]:
     if not isinstance(boundary, bool):
         raise TypeError(f'"score_boundary" in {path} must be true or false, got {boundary!r}')
     # A flat penalty would favour running unknown words together. The usual offset, -10, gives the default.
-    return {"lm": models[0], "alpha": alpha, "beta": beta, "letter_penalty": -offset / 10, "score_boundary": boundary}
+    return {
+        "lm": models[0],
+        "alpha": alpha,
+        "beta": beta,
+        "letter_penalty": -0.075 * offset,
+        "score_boundary": boundary,
+    }
 
 
 def _read_object(path: Path) -> dict[str, Any]:
