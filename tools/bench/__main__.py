@@ -10,7 +10,7 @@ import torch
 
 from .harness import Options, Table
 
-NAMES = ("ctc", "lightconv", "dynamic", "models", "cpu", "functional", "files", "data", "corpus")
+NAMES = ("ctc", "decoding", "lightconv", "dynamic", "models", "cpu", "functional", "files", "data", "corpus")
 
 
 def hardware(device: torch.device) -> str:

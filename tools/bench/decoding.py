@@ -131,12 +131,14 @@ def searches(speech: Speech, options: Options) -> Iterator[Table]:
             pairs = [zip(speech.texts, side(rows), strict=True) for side in (decode, peer)]
             errors.add(kind, *(sum(edit_distance(a.split(), b.split()) for a, b in side) for side in pairs))
             rivals = {"ours": partial(decode, rows), "peer": partial(peer, rows)}
-            times.add(kind, *race(rivals, options, rounds=3, warm_up=False).values(), target=target)
+            seconds = race(rivals, options, rounds=3, warm_up=False)
+            times.add(kind, seconds["ours"], seconds["peer"], target)
         yield from (errors, times)
     table = Table("With 1,000 hotwords", "none")
     for kind, rows in speech.scores.items():
         rivals = {"ours": partial(with_hotwords, rows), "none": partial(decode, rows)}
-        table.add(kind, *race(rivals, options, rounds=21).values(), target=1 / 1.5)
+        seconds = race(rivals, options, rounds=21)
+        table.add(kind, seconds["ours"], seconds["none"], 1 / 1.5)
     yield table
 
 

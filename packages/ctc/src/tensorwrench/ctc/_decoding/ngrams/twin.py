@@ -42,8 +42,10 @@ def _as_tables(orders: tuple[np.ndarray, ...]) -> list[_Table]:
 
 
 def _as_number(field: bytes) -> float:
+    value = float(field) if _NUMBER.fullmatch(field) else math.nan
+    is_out_of_range = abs(value) in (0, math.inf) and re.match(rb"[-+.0]*[1-9]", field)
     with np.errstate(over="ignore"):
-        return float(np.float32(float(field))) if _NUMBER.fullmatch(field) else math.nan
+        return math.nan if is_out_of_range else float(np.float32(value))
 
 
 class ArpaReader:
