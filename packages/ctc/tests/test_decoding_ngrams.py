@@ -207,5 +207,5 @@ def test_a_pipe_is_refused():
 
 
 def test_a_short_run_of_the_fuzzer():
-    outcomes = fuzz(rounds=150, seed=0)
+    outcomes = fuzz(rounds=400, seed=0)
     assert min(outcomes[form, verdict] for form in ("arpa", "saved") for verdict in ("read", "refused")) > 5
