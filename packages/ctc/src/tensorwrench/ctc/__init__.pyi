@@ -14,3 +14,4 @@ from ._decoding.search.decoder import (
 from ._decoding.vocabulary import Vocabulary as Vocabulary, Word as Word
 from ._kernels import backend as backend
 from ._loss import CTCLoss as CTCLoss, ctc_loss as ctc_loss
+from ._text_alignment.words import align_text as align_text

@@ -57,7 +57,7 @@ def checked(name: str, scores: Any, classes: int, ranks: tuple[int, ...]) -> Sco
 
 def feed(search: Any, row: Scores, name: str, is_stopped: Callable[[], bool] = bool) -> None:
     """Each call of `advance` is short, so Ctrl-C and `is_stopped` soon end this."""
-    for frames in _parts(row):
+    for frames in in_parts(row):
         while len(frames):
             if is_stopped():
                 return
@@ -70,7 +70,7 @@ def feed(search: Any, row: Scores, name: str, is_stopped: Callable[[], bool] = b
 def check_frames(name: str, row: Scores) -> None:
     """Raise ValueError at the first frame that has no softmax."""
     start = 0
-    for frames in _parts(row):
+    for frames in in_parts(row):
         tops = frames.max(1)
         for at in np.flatnonzero(~np.isfinite(tops))[:1]:
             fault = "NaN" if math.isnan(tops[at]) else "+inf" if tops[at] > 0 else "nothing but -inf"
@@ -79,17 +79,17 @@ def check_frames(name: str, row: Scores) -> None:
 
 
 def warn_if_probabilities(name: str, row: Scores) -> None:
-    first = _as_frames(row[:8])
+    first = as_frames(row[:8])
     if len(first) and first.min() >= 0 and first.max() <= 1 and np.allclose(first.sum(1), 1, atol=1e-2):
         warnings.warn(f"{name} looks like probabilities: pass their logarithms, or logits", UserWarning, stacklevel=3)
 
 
-def _parts(row: Scores) -> Iterator[np.ndarray]:
+def in_parts(row: Scores) -> Iterator[np.ndarray]:
     step = _SCORES_AT_ONCE // row.shape[1] + 1
-    return (_as_frames(row[start : start + step]) for start in range(0, len(row), step))
+    return (as_frames(row[start : start + step]) for start in range(0, len(row), step))
 
 
-def _as_frames(scores: Scores) -> np.ndarray:
+def as_frames(scores: Scores) -> np.ndarray:
     if isinstance(scores, Tensor):
         scores = scores.to("cpu", torch.float32).numpy(force=True)
     with np.errstate(over="ignore"):

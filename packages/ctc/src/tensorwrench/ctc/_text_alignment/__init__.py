@@ -1,0 +1,1 @@
+"""Find when each word of a written text is spoken."""

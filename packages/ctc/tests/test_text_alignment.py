@@ -1,0 +1,148 @@
+import itertools
+import random
+import string
+
+import pytest
+import torch
+from hypothesis import given, strategies as st
+
+from tensorwrench.ctc import Vocabulary, align_text, forced_align, token_spans
+
+LETTERS = Vocabulary(["<pad>", "<unk>", "|", "'", *string.ascii_uppercase])
+
+
+def say(text, vocabulary=LETTERS):
+    """Scores with a blank after each label and a pause after each word, and each word's frames."""
+    classes, spans = [vocabulary.blank] * 8, []
+    for word in text.split():
+        start = len(classes)
+        for label in vocabulary.encode(word):
+            classes += [label, vocabulary.blank]
+        spans.append((start, len(classes) - 1))
+        classes += [vocabulary.gap] * (vocabulary.kind == "characters") + [vocabulary.blank] * 2
+    return 12 * torch.eye(len(vocabulary))[classes] + torch.rand(len(classes), len(vocabulary)), spans
+
+
+def babble(count, seed=0):
+    chance = random.Random(seed)
+    return ["".join(chance.choices(string.ascii_uppercase, k=chance.randint(2, 7))) for _ in range(count)]
+
+
+def frames_of(words):
+    return [(word.start, word.end) for word in words]
+
+
+def test_words_come_back_as_written():
+    scores, spans = say("IT'S A NAIVE CAFE SHE SAID STRASSE FIN")
+    text = "“It’s a\u00a0naïve cafe\u0301,”\r\n she (said): 'Straße' ﬁn…"  # noqa: RUF001
+    words = align_text(scores, text, LETTERS)
+    assert [word.text for word in words] == text.split() and frames_of(words) == spans
+    assert min(word.score for word in words) > 0.99
+
+
+def test_a_word_that_cannot_be_spelt_takes_the_speech_between_its_neighbours():
+    scores, spans = say("IN NINETEEN EIGHTY FOUR WELL KNOWN AND TWENTY FIRST")
+    words = align_text(scores.numpy(), "In 1984, well-known & 21st", LETTERS)
+    joined = [(spans[first][0], spans[last][1]) for first, last in [(0, 0), (1, 3), (4, 5), (6, 6), (7, 8)]]
+    assert frames_of(words) == joined and min(word.score for word in words) > 0.99
+
+
+def test_punctuation_alone_takes_a_frame_of_the_pause():
+    scores, (one, two) = say("ONE TWO")
+    words = align_text(scores, "- one — two !", LETTERS)
+    assert frames_of(words) == [(one[0] - 1, one[0]), one, (one[1], one[1] + 1), two, (two[1], two[1] + 1)]
+
+
+@pytest.mark.parametrize(
+    "vocabulary",
+    [
+        Vocabulary(["▁the", "▁c", "at", "▁s", "▁", "t", "e", "n", "▁t", "<blank>"], blank=-1),
+        Vocabulary(["[PAD]", "the", "c", "##at", "s", "t", "##en"]),
+    ],
+    ids=["sentencepiece", "wordpiece"],
+)
+def test_pieces(vocabulary):
+    scores, spans = say("cat the ten cat sat the", vocabulary)
+    assert frames_of(align_text(scores, "The 10 Cat sat.", vocabulary, partial=True)) == spans[1:5]
+
+
+def test_a_partial_text_stays_where_it_is_spoken():
+    spoken = babble(60)
+    scores, spans = say(" ".join(spoken))
+    for lines in ([(20, 25)], [(0, 3), (30, 32), (32, 36), (57, 60)]):
+        text = "\n\n".join(" ".join(spoken[start:end]) for start, end in lines)
+        expected = [span for start, end in lines for span in spans[start:end]]
+        assert frames_of(align_text(scores, text, LETTERS, partial=True)) == expected
+
+
+def test_digits_at_the_edge_of_a_line_take_the_nearest_word():
+    scores, spans = say("OTHER TALK TWELVE MEN AT TEN MORE TALK")
+    assert frames_of(align_text(scores, "12 men at 10.", LETTERS, partial=True)) == spans[2:6]
+
+
+def test_a_partial_text_may_fill_every_frame():
+    scores = 9 * torch.eye(len(LETTERS))[LETTERS.encode("AB C")]
+    assert frames_of(align_text(scores, "ab\nc", LETTERS, partial=True)) == [(0, 2), (3, 4)]
+
+
+@pytest.mark.parametrize("extra", ["zebra", "1984"])
+def test_a_word_that_is_not_spoken_has_low_confidence(extra):
+    words = align_text(say("THE QUICK FOX JUMPS HIGH")[0], f"the quick fox {extra} jumps high", LETTERS)
+    assert words[3].score < 0.05 and min(words[0].score, words[-1].score) > 0.99
+
+
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize("at", [0, 300, 600])
+def test_a_passage_that_is_left_out_moves_no_other_word(at, partial):
+    spoken = babble(600)
+    scores, spans = say(" ".join(spoken))
+    words = align_text(scores, " ".join(spoken[:at] + babble(150, 1) + spoken[at:]), LETTERS, partial)
+    assert frames_of(words[:at] + words[at + 150 :]) == spans
+    assert {word.score for word in words[at : at + 150]} == {0}
+
+
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_a_long_text_is_cut_without_changing_the_path(repeats, monkeypatch):
+    text = " ".join(babble(1200 // repeats) * repeats)
+    scores = say(" ".join(babble(1200 // repeats)))[0]
+    scores = (scores + 2.7 * torch.randn_like(scores)).repeat(repeats, 1)
+    labels = torch.tensor(LETTERS.encode(text))
+    (spans,) = token_spans(*forced_align(scores, labels, len(scores), len(labels)))
+    groups = [list(run) for is_gap, run in itertools.groupby(spans, lambda s: s.token == LETTERS.gap) if not is_gap]
+    sizes = []
+    monkeypatch.setattr(
+        "tensorwrench.ctc._text_alignment.words.forced_align", lambda *a: sizes.append(a[3]) or forced_align(*a)
+    )
+    assert frames_of(align_text(scores, text, LETTERS)) == [(run[0].start, run[-1].end) for run in groups]
+    assert max(sizes) < 2000 < len(labels) / 3
+
+
+@given(text=st.text(max_size=20), partial=st.booleans())
+@pytest.mark.filterwarnings("ignore:the vocabulary lacks")
+def test_any_text_gives_its_words_in_order(text, partial):
+    words = align_text(torch.randn(400, len(LETTERS)), text, LETTERS, partial)
+    assert [word.text for word in words] == text.split()
+    edges = [0, *itertools.chain.from_iterable(frames_of(words)), 400]
+    assert edges == sorted(edges) and all(0 <= word.score <= 1 for word in words)
+
+
+def test_another_script_gets_a_warning():
+    with pytest.warns(UserWarning, match="lacks most of the text's letters"):
+        align_text(say("DA NET")[0], "да нет", LETTERS)
+
+
+@pytest.mark.parametrize(
+    ("scores", "text", "message"),
+    [
+        (torch.zeros(6, 30), "too bad", "2 words need at least 8 frames, but scores has 6"),
+        (torch.zeros(0, 30), "a", "too long for the audio"),
+        (torch.zeros(6, 29), "a", "30 classes"),
+        (torch.zeros(6, 1, 30), "a", r"shape \(T, C\)"),
+        (torch.full((6, 30), torch.nan), "a", "frame 0 holds NaN"),
+        (torch.zeros(6, 30), ["a"], "text must be a string"),
+    ],
+)
+@pytest.mark.parametrize("partial", [False, True])
+def test_bad_input_is_named(scores, text, message, partial):
+    with pytest.raises((TypeError, ValueError), match=message):
+        align_text(scores, text, LETTERS, partial)
