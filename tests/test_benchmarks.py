@@ -9,7 +9,9 @@ from tools.bench.harness import Options, Table
 @pytest.mark.parametrize("name", NAMES)
 def test_each_benchmark_runs_and_agrees_with_its_peer(name):
     pytest.importorskip(
-        {"decoding": "pyctcdecode", "corpus": "lhotse", "models": "transformers"}.get(name, "torchwrench")
+        {"decoding": "pyctcdecode", "alignment": "jiwer", "corpus": "lhotse", "models": "transformers"}.get(
+            name, "torchwrench"
+        )
     )
     rows = [row for table in tables(name, Options(torch.device("cpu"), quick=True)) for row in table.rows]
     assert rows and all(row.ours >= 0 and row.peer >= 0 for row in rows)

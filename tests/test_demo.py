@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -154,6 +155,59 @@ def test_two_gloo_processes_pack_a_shard_each_and_checkpoint_once(small, tmp_pat
     assert sorted(path.name for path in (tmp_path / "out").glob("train-*")) == ["train-0.h5", "train-1.h5"]
     (checkpoint,) = (tmp_path / "out").glob("checkpoint-*")
     assert len(load_torch(checkpoint)["losses"]) == 2
+
+
+@pytest.fixture
+def recordings(trained, monkeypatch, tmp_path):
+    """Three recordings with their texts, in a new working folder that also has the model."""
+    shutil.copytree(trained[0] / "synthetic/test", tmp_path / "test")
+    (tmp_path / "model").symlink_to(trained[0])
+    monkeypatch.chdir(tmp_path)
+    return {row["path"]: row["text"] for row in load_csv(trained[0] / "synthetic/test.csv")[:3]}
+
+
+def test_transcribe_goes_past_a_bad_file_and_score_reads_its_output(recordings, capsys):
+    Path("bad.wav").write_text("no sound")
+    Path("lm.arpa").write_text("\\data\\\nngram 1=3\n\n\\1-grams:\n-1 <s>\n-1 </s>\n-1 red\n\n\\end\\\n")
+    Path("hot.txt").write_text("green\n")
+    options = ["--model", "model", "--lm", "lm.arpa", "--alpha", "0.01", "--beta", "0", "--hotwords", "hot.txt"]
+    assert main(["transcribe", "bad.wav", *recordings, *options]) == 1
+    out, err = capsys.readouterr()
+    assert out == "".join(f"{path}\t{text}\n" for path, text in recordings.items()) and "skipped bad.wav" in err
+    Path("hyp").write_text(out)
+    Path("ref").write_text("".join(f"{Path(path).stem} {text} more\n" for path, text in recordings.items()))
+    assert main(["score", "ref", "hyp", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["wer"] == 3 / 7
+
+
+def test_transcribe_writes_one_file_or_one_for_each(recordings):
+    for output in ("all.json", "subtitles/{name}.srt"):
+        assert main(["transcribe", *recordings, "--model", "model", "-o", output]) == 0
+    assert {each["audio"]: each["text"] for each in json.loads(Path("all.json").read_text())} == recordings
+    assert recordings["test/2.wav"] in Path("subtitles/2.srt").read_text()
+
+
+def test_align_keeps_the_text_as_written(recordings):
+    first, second = recordings["test/1.wav"].split()
+    Path("text").write_text(f"“{second.title()}!”\r\n", "utf-16")
+    assert main(["align", "test/1.wav", "text", "--model", "model", "--partial", "-o", "a.json"]) == 0
+    (word,) = json.loads(Path("a.json").read_text("utf-8"))["words"]
+    assert word["text"] == f"“{second.title()}!”" and word["score"] > 0.5 and word["start"] > 0.06 * len(first)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("transcribe a.wav --alpha 1", "needs --lm"),
+        ("transcribe a.wav -o a.doc", "must be .srt"),
+        ("transcribe a.wav b.wav -o a.srt", "holds one recording"),
+        ("transcribe 1/a.wav 2/a.wav -o {name}.srt", "would both be written"),
+        ("align a.wav a.srt -o a.srt", "is an input"),
+    ],
+)
+def test_a_mistake_shows_before_the_model_is_loaded(arguments, message, capsys):
+    assert main([*arguments.split(), "--model", "./missing"]) == 1
+    assert message in capsys.readouterr().err
 
 
 def test_a_folder_of_format_1_loads_and_resumes(tmp_path):

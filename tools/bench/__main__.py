@@ -10,7 +10,19 @@ import torch
 
 from .harness import Options, Table
 
-NAMES = ("ctc", "decoding", "lightconv", "dynamic", "models", "cpu", "functional", "files", "data", "corpus")
+NAMES = (
+    "ctc",
+    "decoding",
+    "lightconv",
+    "dynamic",
+    "models",
+    "cpu",
+    "functional",
+    "files",
+    "data",
+    "corpus",
+    "alignment",
+)
 
 
 def hardware(device: torch.device) -> str:

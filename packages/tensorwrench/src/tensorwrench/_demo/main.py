@@ -13,6 +13,7 @@ from ..data import HDFDataset
 from ..hub import RegistryHub
 from ..nn.functional import error_rate
 from ..serialization import dump_torch, load_audio
+from ..speech import AcousticModel
 from . import corpus, pictures, synthetic
 from .model import Recogniser
 from .train import FORMAT_VERSION, check_version, train
@@ -78,6 +79,17 @@ def load_model(out: Path, device: torch.device) -> Recogniser:
     model = Recogniser(stored["alphabet"])
     model.load_state_dict(stored["model"])
     return model.to(device)
+
+
+def acoustic_model(out: Path, device: torch.device) -> AcousticModel:
+    """Return the registered model in the form that `speech.transcribe` and `speech.align` take."""
+    model, rate = load_model(out, device), 16000
+    return AcousticModel(
+        lambda waveform: model.log_probs(corpus.features_of(waveform[None], rate))[:, 0],
+        ctc.Vocabulary(["<blank>", *model.alphabet], kind="characters"),
+        rate,
+        corpus.STACK * rate // 100,
+    )
 
 
 def report(model: Recogniser, dataset: HDFDataset, losses: list[float], out: Path) -> None:

@@ -1,0 +1,1 @@
+"""Load a CTC model, and run it over audio of any length."""

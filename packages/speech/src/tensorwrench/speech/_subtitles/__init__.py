@@ -1,0 +1,1 @@
+"""Write timed words in the formats of players, editors and scoring tools."""

@@ -1,0 +1,53 @@
+"""Transcribe a recording, or align it with its text."""
+
+import os
+
+import torch
+
+from ...core.paths import PathLike
+from ...ctc import BeamDecoder, Word, align_text
+from .._models.acoustic import AcousticModel
+from .._models.load import load_model
+from .transcript import TimedWord, Transcript
+
+
+def transcribe(
+    audio: PathLike, model: AcousticModel | PathLike, decoder: BeamDecoder | None = None, *, verbose: bool = False
+) -> Transcript:
+    """Return what is said in a recording of any rate, channels and length.
+
+    Args:
+        audio: the path of anything that `load_audio` reads.
+        model: the result of `load_model`, or a name for it.
+        decoder: a `BeamDecoder(model.vocabulary, ...)`, for a language model or hotwords.
+        verbose: whether a long recording shows progress on standard error.
+    """
+    model = model if isinstance(model, AcousticModel) else load_model(model)
+    stream = (BeamDecoder(model.vocabulary) if decoder is None else decoder).stream()
+    duration = 0.0
+    for scores, read in model._pieces(audio, verbose):
+        stream.feed(scores)
+        duration = read
+    return _in_seconds(stream.finish()[0].words, audio, duration, model)
+
+
+def align(
+    audio: PathLike, text: str, model: AcousticModel | PathLike, *, partial: bool = False, verbose: bool = False
+) -> Transcript:
+    """Return when each word of `text` is spoken. `text` and `partial` are as for `ctc.align_text`.
+
+    The other arguments are those of `transcribe`.
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"text must be the words themselves, as a string, got {text!r}")
+    model = model if isinstance(model, AcousticModel) else load_model(model)
+    pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *model._pieces(audio, verbose), strict=True)
+    return _in_seconds(align_text(torch.cat(pieces), text, model.vocabulary, partial), audio, durations[-1], model)
+
+
+def _in_seconds(words: list[Word], audio: PathLike, duration: float, model: AcousticModel) -> Transcript:
+    def seconds(frame: int) -> float:
+        return min(frame * model.frame_samples / model.sample_rate, duration)
+
+    timed = [TimedWord(word.text, seconds(word.start), seconds(word.end), word.score) for word in words]
+    return Transcript(os.fspath(audio), duration, timed)

@@ -1,0 +1,121 @@
+import dataclasses
+import json
+import random
+
+import pytest
+import torch
+
+from tensorwrench.ctc import BeamDecoder
+from tensorwrench.serialization import dump_audio, load_audio
+from tensorwrench.speech import align, load_model, read_hotwords, transcribe
+
+from .tones import MODEL, VOCABULARY, speak
+
+
+@pytest.fixture(scope="module")
+def long_recording(tmp_path_factory):
+    chance = random.Random(0)
+    text = " ".join("".join(chance.choices("ABCDEFGH", k=chance.randint(1, 6))) for _ in range(250))
+    waveform, starts = speak(text, 44100)
+    path = tmp_path_factory.mktemp("long") / "talk.wav"
+    dump_audio(torch.stack([waveform, waveform]), path, 44100, return_content=False)
+    return path, text, starts
+
+
+def test_long_audio_loses_no_word_and_no_time(long_recording, capsys):
+    path, text, starts = long_recording
+    lengths = []
+    model = dataclasses.replace(MODEL, forward=lambda samples: lengths.append(len(samples)) or MODEL.forward(samples))
+    transcript = transcribe(path, model, verbose=True)
+    assert transcript.text == text and transcript.duration == pytest.approx(len(text) / 10)
+    assert [word.start for word in transcript.words] == pytest.approx(starts, abs=1e-6)
+    assert len(lengths) > 5 and max(lengths) <= 30 * 8000
+    assert "talk.wav: 100%" in capsys.readouterr().err
+
+
+def test_a_label_that_two_windows_place_differently_is_kept_once(tmp_path):
+    """Every other window hears each label a frame late, as a spike."""
+    path, calls = tmp_path / "a.wav", []
+    dump_audio(torch.zeros(1, 8000 * 70), path, 8000, return_content=False)
+
+    def forward(samples):
+        calls.append(None)
+        is_spike = torch.arange(len(samples) // 160) % 10 == 9 * (len(calls) % 2)
+        return 20.0 * torch.eye(len(VOCABULARY))[2 * is_spike]
+
+    assert transcribe(path, dataclasses.replace(MODEL, forward=forward)).text == "A" * 349
+
+
+def test_a_part_of_a_long_recording_is_aligned(long_recording):
+    path, text, starts = long_recording
+    written = [f"{word.capitalize()}," for word in text.split()[200:210]]
+    words = align(path, " ".join(written), MODEL, partial=True).words
+    assert [word.text for word in words] == written
+    assert [word.start for word in words] == pytest.approx(starts[200:210], abs=1e-6)
+
+
+@pytest.mark.parametrize("samples", [0, 1, 200])
+def test_audio_too_short_for_a_word(tmp_path, samples):
+    dump_audio(torch.zeros(1, samples), tmp_path / "a.wav", 8000, return_content=False)
+    assert transcribe(tmp_path / "a.wav", MODEL).words == []
+    with pytest.raises(ValueError, match="too long for the audio"):
+        align(tmp_path / "a.wav", "bad", MODEL)
+
+
+def test_a_wrong_frame_rate_is_refused(long_recording):
+    with pytest.raises(ValueError, match="check its frame_samples"):
+        transcribe(long_recording[0], dataclasses.replace(MODEL, frame_samples=320))
+
+
+def test_hotwords(tmp_path):
+    (tmp_path / "hot.txt").write_bytes("bad  egg\r\n\r\nhead\t2.5 \r\n".encode("utf-16"))
+    hotwords = read_hotwords(tmp_path / "hot.txt")
+    assert hotwords == {"bad egg": 5, "head": 2.5}
+    dump_audio(speak("BAD EGG", 8000)[0][None], tmp_path / "a.wav", 8000, return_content=False)
+    assert transcribe(tmp_path / "a.wav", MODEL, BeamDecoder(VOCABULARY, hotwords=hotwords)).text == "BAD EGG"
+    (tmp_path / "hot.txt").write_text("a\nb\t2,5\n")
+    with pytest.raises(ValueError, match=r"line 2: .* got '2,5'"):
+        read_hotwords(tmp_path / "hot.txt")
+
+
+def save_tiny_model(folder, head=True, **options):
+    transformers = pytest.importorskip("transformers")
+    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate([*"ab/cd", "[UNK]", "[PAD]"])}))
+    names = {"unk_token": "[UNK]", "pad_token": "[PAD]", "word_delimiter_token": "/"}
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **names)
+    extractor = transformers.Wav2Vec2FeatureExtractor()
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.Wav2Vec2Config(vocab_size=7, pad_token_id=6, conv_dim=[8] * 7, **sizes, **options)
+    network = transformers.Wav2Vec2ForCTC(config).eval()
+    network.lm_head.weight.data.normal_(0, 1e5 if options else 100)[5] = 0
+    for part in (tokenizer, extractor, network if head else network.wav2vec2):
+        part.save_pretrained(folder)
+    return tokenizer, extractor, network
+
+
+@pytest.mark.parametrize(("options", "frame_samples"), [({}, 320), ({"add_adapter": True}, 2560)])
+def test_a_hugging_face_model_gives_its_own_transcript(tmp_path, options, frame_samples):
+    tokenizer, extractor, network = save_tiny_model(tmp_path, **options)
+    dump_audio(0.1 * torch.randn(1, 48000), tmp_path / "a.wav", 16000, return_content=False)
+    logits = network(**extractor(load_audio(tmp_path / "a.wav")[0][0], sampling_rate=16000, return_tensors="pt")).logits
+    model = load_model(tmp_path, "cpu")
+    assert (model.frame_samples, model.vocabulary.blank, model.vocabulary.gap) == (frame_samples, 6, 2)
+    torch.testing.assert_close(torch.cat(list(model.iter_scores(tmp_path / "a.wav"))), logits[0].log_softmax(1))
+    if not options:
+        expected = tokenizer.decode(logits[0].argmax(1)).split()
+        assert transcribe(tmp_path / "a.wav", model).text.split() == expected != []
+
+
+def test_a_model_that_was_not_trained_with_ctc_is_refused(tmp_path):
+    save_tiny_model(tmp_path, head=False)
+    with pytest.raises(ValueError, match="no weights for lm_head"):
+        load_model(tmp_path)
+    (tmp_path / "config.json").write_text('{"model_type": "whisper"}')
+    with pytest.raises(ValueError, match="whisper model, which has no CTC head"):
+        load_model(tmp_path)
+
+
+def test_a_folder_that_is_no_model(tmp_path):
+    for name in (tmp_path, str(tmp_path / "missing")):
+        with pytest.raises(FileNotFoundError, match="must be a folder with"):
+            load_model(name)

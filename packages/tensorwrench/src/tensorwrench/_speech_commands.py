@@ -1,0 +1,76 @@
+"""What `transcribe`, `align` and `score` do with their arguments."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from . import ctc, speech
+from .core._native.selftest.command import usable_device
+
+_NAME = "{name}"
+
+
+def transcribe(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    if args.alpha is not None and args.lm is None:
+        raise ValueError("--alpha weighs a language model, so it needs --lm")
+    outputs = _outputs(args.output, args.audio, [args.hotwords, args.lm]) if args.output else {}
+    options = {"alpha": args.alpha, "beta": args.beta, "beam_width": args.beam}
+    options["hotwords"] = args.hotwords and speech.read_hotwords(args.hotwords)
+    options["lm"] = args.lm and ctc.NgramModel.load(args.lm)
+    model = speech.load_model(args.model, usable_device(args.device))
+    decoder = ctc.BeamDecoder(model.vocabulary, **{name: value for name, value in options.items() if value is not None})
+
+    is_shared = len(args.audio) > 1 and args.output and _NAME not in str(args.output)
+    status, together = 0, []
+    for audio in tqdm(args.audio, unit="file", disable=len(args.audio) == 1 or (not outputs and sys.stdout.isatty())):
+        try:
+            transcript = speech.transcribe(audio, model, decoder, verbose=True)
+        except (OSError, ValueError) as error:
+            tqdm.write(f"skipped {audio}: {error}", sys.stderr)
+            status = 1
+            continue
+        if is_shared:
+            together.append(transcript)
+        elif outputs:
+            speech.save_transcript(transcript, outputs[audio])
+        else:
+            print(f"{audio}\t{transcript.text}")
+    if together:
+        speech.save_transcript(together, args.output)
+    return status
+
+
+def align(args: argparse.Namespace) -> int:
+    from .serialization._decoding import read_text
+
+    output = _outputs(args.output, [args.audio], [args.text])[args.audio]
+    text = read_text(args.text)
+    if not text.split():
+        raise ValueError(f"{args.text}: holds no words")
+    model = speech.load_model(args.model, usable_device(args.device))
+    speech.save_transcript(speech.align(args.audio, text, model, partial=args.partial, verbose=True), output)
+    return 0
+
+
+def score(args: argparse.Namespace) -> int:
+    report = speech.score(args.reference, args.hypothesis)
+    print(json.dumps(report.as_dict(), indent=1) if args.json else report)
+    return 0
+
+
+def _outputs(pattern: Path, recordings: list[str], inputs: list[Path | None]) -> dict[str, Path]:
+    """Return each recording's file. A mistake shows now, before the work."""
+    from .speech._subtitles.formats import checked_extension
+
+    outputs = {audio: Path(str(pattern).replace(_NAME, Path(audio).stem)) for audio in recordings}
+    checked_extension(pattern, 1 if _NAME in str(pattern) else len(recordings))
+    writers: dict[Path, str] = {}
+    for audio, output in outputs.items():
+        if _NAME in str(pattern) and writers.setdefault(output, audio) != audio:
+            raise ValueError(f"{writers[output]} and {audio} would both be written to {output}")
+        if output.is_dir() or output.resolve() in [path.resolve() for path in inputs if path]:
+            raise ValueError(f"-o {output} is {'a folder' if output.is_dir() else 'an input'}: choose another name")
+    return outputs
