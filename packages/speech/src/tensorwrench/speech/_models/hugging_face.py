@@ -48,8 +48,8 @@ def _load_quietly(transformers: Any, name: str) -> tuple[Any, dict[str, Any]]:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
-        return transformers.AutoModelForCTC.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        return transformers.AutoModelForCTC.from_pretrained(  # `use_kernels` would fetch code from the hub.
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, use_kernels=False
         )
     finally:
         transformers.logging.set_verbosity(verbosity)
