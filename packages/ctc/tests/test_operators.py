@@ -112,6 +112,7 @@ def test_a_scripted_module_can_be_saved_and_trained(case, device):
     assert_close(ours(case, device, function=lambda *args, **_: scripted(*args)), ours(case, device, from_logits=True))
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript")
 def test_a_trace_serves_other_inputs(case, device):
     other = random_case(14, 2, 5, 3).to(device)
     assert torch.jit.trace(CTCLoss(), tuple(case))(*other) == ctc_loss(*other)

@@ -14,6 +14,7 @@ from tensorwrench.lightconv import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+needs_dynamo = pytest.mark.skipif(torch.__version__ < "2.7", reason="its exporter does not say that it is running")
 
 
 class Model(nn.Module):
@@ -66,7 +67,7 @@ def export_by_tracing(model, example, file):
     torch.onnx.export(model, example, file, dynamo=False, input_names=list(axes), dynamic_axes=axes)
 
 
-@pytest.mark.parametrize("export", [export_by_dynamo, export_by_tracing])
+@pytest.mark.parametrize("export", [pytest.param(export_by_dynamo, marks=needs_dynamo), export_by_tracing])
 def test_onnx_agrees_on_any_batch_and_length(export, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     pytest.importorskip("onnxscript")
@@ -89,7 +90,7 @@ class Stepper(nn.Module):
         return x, first, second
 
 
-@pytest.mark.parametrize("dynamo", [True, False])
+@pytest.mark.parametrize("dynamo", [pytest.param(True, marks=needs_dynamo), False])
 def test_onnx_takes_a_step_with_its_state(dynamo, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     pytest.importorskip("onnxscript")

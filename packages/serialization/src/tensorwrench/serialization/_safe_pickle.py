@@ -20,6 +20,7 @@ import pickle
 import sys
 import tarfile
 import types
+import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import IO, Any, ClassVar, Self
@@ -93,17 +94,16 @@ def _stand_in_class(value: Any) -> type[StandIn] | None:
 def _torch_allows(module: str, name: str) -> bool:
     """Tell whether torch's safe loader accepts this class or function.
 
-    torch does not publish its list, so it is given a file that holds this name alone. It either refuses the name, or
-    goes on to find that it is not the number that a checkpoint starts with.
+    torch does not publish its list, so it is asked about a checkpoint that holds this name alone.
     """
     if not all(map(str.isidentifier, f"{module}.{name}".split("."))) or ".sparse." in f"{module}.{name}":
         return False  # The legacy sparse constructors check their indices only in torch's own loader.
-    with suppress(pickle.UnpicklingError):
-        try:
-            torch.load(io.BytesIO(f"c{module}\n{name}\n.".encode()), weights_only=True, mmap=False)
-        except RuntimeError as error:
-            return "magic number" in str(error)
-    return False
+    checkpoint = io.BytesIO()
+    with zipfile.ZipFile(checkpoint, "w") as archive:
+        archive.writestr("archive/data.pkl", f"c{module}\n{name}\n.")
+        archive.writestr("archive/version", "3")
+    checkpoint.seek(0)
+    return not torch.serialization.get_unsafe_globals_in_checkpoint(checkpoint)
 
 
 def _only_on(kinds: tuple[type, ...], opcode: bytes, target: Callable[[Any], Any]) -> _Handler:

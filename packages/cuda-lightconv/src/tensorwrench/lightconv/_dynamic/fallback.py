@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ...core._torch_private import is_tracing
 from .._checks import check_length_values, rearranged
@@ -41,7 +40,7 @@ def backward(
     if input_gradient:
         total = torch.zeros_like(upstream)
         for k, column in enumerate(columns):
-            padded = F.pad(column * upstream, (0, 0, 0, 0, k, len(columns) - 1 - k))
+            padded = _padded(column * upstream, k, len(columns) - 1 - k)
             total = total + padded.narrow(1, padding_l, frames)
         dx = _as_result(total, dy, inside, layout)
     if x is not None:
@@ -83,8 +82,14 @@ def _by_head(x: Tensor, taps: Tensor, inside: Tensor | None, layout: str) -> Ten
     return rows.reshape(rows.shape[0], rows.shape[1], heads, channels // heads)
 
 
+def _padded(rows: Tensor, before: int, after: int) -> Tensor:
+    """Add frames of zeros. `F.pad` refuses an empty axis on torch 2.6."""
+    zeros = rows.new_zeros(rows.shape[0], max(before, after), rows.shape[2], rows.shape[3])
+    return torch.cat((zeros[:, :before], rows, zeros[:, :after]), 1)
+
+
 def _windows(rows: Tensor, taps: int, padding_l: int) -> list[Tensor]:
-    padded = F.pad(rows, (0, 0, 0, 0, padding_l, taps - 1 - padding_l))
+    padded = _padded(rows, padding_l, taps - 1 - padding_l)
     return [padded[:, k : (k + 1 - taps) or None] for k in range(taps)]
 
 
