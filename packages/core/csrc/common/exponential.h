@@ -37,14 +37,14 @@ using Bits = Vec<typename Format<Real>::Bits>;
 template <typename Real>
 inline constexpr typename Format<Real>::Bits kSignBit = typename Format<Real>::Bits{1} << (8 * sizeof(Real) - 1);
 
-// exp(r) for |r| up to about 0.39, and exactly 1 at 0.
+// exp(r) for |r| up to about 0.39, and exactly 1 at 0. Its errors add up along a row, so no product is rounded.
 TW_INLINE Vec<float> exp_near_zero(Vec<float> r) {
-  Vec<float> sum = fma(broadcast(0.00138123077f), r, broadcast(0.00836982299f));
-  sum = fma(sum, r, broadcast(0.041668497f));
-  sum = fma(sum, r, broadcast(0.166665107f));
-  sum = fma(sum, r, broadcast(0.49999994f));
-  sum = fma(sum, r, broadcast(1.0f));
-  return fma(sum, r, broadcast(1.0f));
+  Vec<float> sum = exact_fma(broadcast(0.00138123077f), r, broadcast(0.00836982299f));
+  sum = exact_fma(sum, r, broadcast(0.041668497f));
+  sum = exact_fma(sum, r, broadcast(0.166665107f));
+  sum = exact_fma(sum, r, broadcast(0.49999994f));
+  sum = exact_fma(sum, r, broadcast(1.0f));
+  return exact_fma(sum, r, broadcast(1.0f));
 }
 
 template <int Term = 0>
