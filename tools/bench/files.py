@@ -181,7 +181,10 @@ def _times(folder: Path, options: Options) -> Iterator[Table]:
         checked = f"{label}, checking {case.check}" if case.check else label
         reads.add(checked, times["ours"], times["peer"], None if case.check else TARGET)
         if ours.suffix == ".safetensors":
-            mapped = {"ours": functools.partial(load_from, mmap=True), "peer": safetensors.torch.load_file}
+            mapped: dict[str, Callable[..., Any]] = {
+                "ours": functools.partial(load_from, mmap=True),
+                "peer": safetensors.torch.load_file,
+            }
             times = race({key: functools.partial(read, ours) for key, read in mapped.items()}, options, rounds=15)
             reads.add(f"{label}, mmap=True", times["ours"], times["peer"], TARGET)
         ours.unlink()

@@ -84,8 +84,8 @@ def _by_head(x: Tensor, taps: Tensor, inside: Tensor | None, layout: str) -> Ten
 
 def _padded(rows: Tensor, before: int, after: int) -> Tensor:
     """Add frames of zeros. `F.pad` refuses an empty axis on torch 2.6."""
-    zeros = rows.new_zeros(rows.shape[0], max(before, after), rows.shape[2], rows.shape[3])
-    return torch.cat((zeros[:, :before], rows, zeros[:, :after]), 1)
+    early, late = (rows.new_zeros(rows.shape[0], count, rows.shape[2], rows.shape[3]) for count in (before, after))
+    return torch.cat((early, rows, late), 1)
 
 
 def _windows(rows: Tensor, taps: int, padding_l: int) -> list[Tensor]:

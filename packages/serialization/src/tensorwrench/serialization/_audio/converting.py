@@ -43,4 +43,5 @@ def converted(decoder: Decoder, start: int, stop: int, size: int, rate: int, mon
 def _mean_of_channels(block: np.ndarray) -> np.ndarray:
     """numpy's own mean over a short last axis is many times slower."""
     channels = block.shape[1]
-    return block if channels == 1 else sum(block[:, n : n + 1] for n in range(channels)) / np.float32(channels)
+    total = sum((block[:, n : n + 1] for n in range(1, channels)), start=block[:, :1])
+    return block if channels == 1 else total / np.float32(channels)

@@ -41,7 +41,7 @@ def open_audio(file: File) -> Iterator[Decoder]:
             sound = None
         is_ogg = head().startswith(b"OggS") if sound is None else sound.format == "OGG"
         is_chain = is_ogg and count_whole_streams(name, reopen) > 1
-        decoder = None if sound is None else SndfileDecoder(name, sound, head)
+        decoder: Decoder | None = None if sound is None else SndfileDecoder(name, sound, head)
         # libsndfile guesses an MP3's length and stops there, needs a FLAC's, and reads only a chain's first link.
         if decoder is None or is_chain or sound.subtype.startswith("MPEG") or sound.frames >= END:
             stated = sound.frames if sound is not None and sound.format == "MP3" else None
