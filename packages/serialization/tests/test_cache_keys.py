@@ -1,6 +1,7 @@
 """The disk cache never returns the result of other code or of other arguments, and else returns what it has."""
 
 import argparse
+import array
 import collections
 import dataclasses
 import enum
@@ -37,6 +38,7 @@ class Scaler:
 RUN = "\ndef run(): return {}, os.urandom(8)"
 GIVEN = "\nrun = functools.partial(lambda x: ({}, os.urandom(8)), {})"
 LOCAL = "def value():\n  {}\n  return {}" + RUN.format("value()")
+RECORD = "import dataclasses\n@dataclasses.dataclass\nclass A: k: int = FACTOR"
 ROUTES = {
     "another method": "import helpers\nrun = helpers.Scaler().run",
     "a base class": "import helpers\nclass A(helpers.Scaler): pass\nrun = A().run",
@@ -70,6 +72,27 @@ ROUTES = {
     "singledispatch": "g = functools.singledispatch(lambda x: 0)\ng.register(int, lambda x: FACTOR)"
     + RUN.format("g(1)"),
     "a patched library": "import colorsys\ncolorsys.patch = lambda: FACTOR" + RUN.format("colorsys.patch()"),
+    "a library's patched class": "import sched\nsched.scheduler.k = lambda: FACTOR" + RUN.format("sched.scheduler.k()"),
+    "an argument's patched class": "from sched import Event\nEvent.k = property(lambda _: FACTOR)"
+    + GIVEN.format("x.k", "Event(*Event._fields)"),
+    "a patched builtin": "import builtins\nbuiltins.patch = lambda: FACTOR" + RUN.format("patch()"),
+    "import_module by an alias": "from importlib import import_module as get" + RUN.format("get('helpers').scale()"),
+    "locate": "import pydoc" + RUN.format("pydoc.locate('helpers.scale')()"),
+    "a function's globals": "def g(): return FACTOR\ndef h(): pass" + RUN.format("h.__globals__['g']()"),
+    "subclasses": "class A: pass\nclass B(A): k = FACTOR" + RUN.format("A.__subclasses__()[0].k"),
+    "a default of a given class": RECORD + GIVEN.format("x().k", "A"),
+    "a default of an argument's class": RECORD + GIVEN.format("type(x)().k", "A(0)"),
+    "a given enum": "import enum\nclass A(enum.Enum): B = FACTOR" + GIVEN.format("x.B.value", "A"),
+    "a state dict hook": "import torch\nm = torch.nn.Identity()\n"
+    "m.register_state_dict_post_hook(lambda m, state, *_: state.update(k=FACTOR))"
+    + GIVEN.format("x.state_dict()['k']", "m"),
+    "torch.compile": "import torch\n@torch.compile(backend='eager')\ndef g(): return FACTOR" + RUN.format("g()"),
+    "a ufunc": "import numpy\ng = numpy.frompyfunc(lambda x: FACTOR, 1, 1)" + RUN.format("g(1)"),
+    "a generator": "def g(): yield FACTOR\nG = g()" + RUN.format("next(G)"),
+    "a thread's variable": "import threading\nV = threading.local()\nV.k = FACTOR" + RUN.format("V.k"),
+    "a context variable": "from contextvars import *\nV = ContextVar('v', default=FACTOR)" + RUN.format("V.get()"),
+    "a graph with many cycles": "G = [[] for _ in range(20)]\nfor node in G: node += G\nG[-1].append(FACTOR)"
+    + RUN.format("G[0][-1][-1]"),
 }
 
 
@@ -85,6 +108,8 @@ def call(tmp_path):
 @pytest.mark.parametrize("route", ROUTES)
 def test_an_edit_counts_by_whatever_route(route, call, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # Other tests may leave threads behind.
+    monkeypatch.setattr("builtins.patch", None, raising=False)
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "pack").mkdir()
     files = {
@@ -103,11 +128,15 @@ def test_an_edit_counts_by_whatever_route(route, call, tmp_path, monkeypatch):
             return call(importlib.import_module("main").run)
         finally:
             monkeypatch.setattr(sys, "path", [place for place in sys.path if not place.endswith("pack")])
-            for module in ("main", "helpers", "pack", "pack.deep", "deep", "colorsys"):
+            for module in ("main", "helpers", "pack", "pack.deep", "deep", "colorsys", "sched"):
                 sys.modules.pop(module, None)
 
     first, again, edited = map(run_anew, (2, 2, 3))
     assert (first, first[0], edited[0]) == (again, 2, 3)
+
+
+class Bare:
+    pass
 
 
 class Slim:
@@ -124,9 +153,9 @@ def changed(value, **attributes):
     return value
 
 
-def read_only(array):
-    array.flags.writeable = False
-    return array
+def read_only(values):
+    values.flags.writeable = False
+    return values
 
 
 PAIRS = {
@@ -150,6 +179,13 @@ PAIRS = {
     "kind of path": lambda: (pathlib.Path("a"), pathlib.PureWindowsPath("a")),
     "a frame's attrs": lambda: [changed(pd.DataFrame({"a": [1]}), attrs={"rate": k}) for k in (8, 16)],
     "state that pickle skips": lambda: (Slim(1), Slim(2)),
+    "order of attributes": lambda: (changed(Bare(), a=1, b=2), changed(Bare(), b=2, a=1)),
+    "the maps of a chain": lambda: (collections.ChainMap({"a": 1}, {}), collections.ChainMap({}, {"a": 1})),
+    "a container's attribute": lambda: [changed(collections.UserList(), rate=rate) for rate in (8, 16)],
+    "typecode": lambda: (array.array("b", [1]), array.array("i", [1])),
+    "a lazy conjugate": lambda: (torch.tensor([1 + 1j]).conj(), torch.tensor([1 - 1j])),
+    "a leaf": lambda: (torch.ones(1, requires_grad=True), torch.ones(1, requires_grad=True) * 1),
+    "unused levels": lambda: (pd.MultiIndex.from_arrays([[1, 2]])[:1], pd.MultiIndex.from_arrays([[1]])),
 }
 
 

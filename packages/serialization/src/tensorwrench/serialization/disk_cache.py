@@ -158,8 +158,9 @@ class _Cache:
         if self.checksum is None:
             try:
                 keyed = KeyedCall(fn, args, kwargs, context=(VERSION, self.mode, self.codec.identity))
-            except TypeError as error:
-                raise TypeError(f"cannot cache this call: {error}; pass cache_checksum_fn to choose the key") from error
+            except (TypeError, ValueError) as error:
+                kind = TypeError if isinstance(error, TypeError) else ValueError
+                raise kind(f"cannot cache this call: {error}; pass cache_checksum_fn to choose the key") from error
             key: int | str = keyed.key
         else:
             key = self.checksum((fn, args, kwargs))

@@ -20,7 +20,7 @@ _ROOT = __name__.rsplit(".", 3)[0]
 _FOLDERS = ("core", "types", "nn", "optim", "serialization", "hub", "data", "lightconv", "ctc", "extras", "utils")
 _OWN_FOLDERS = tuple(f"{_ROOT}.{folder}." for folder in _FOLDERS)
 _FILELESS_LIBRARIES = {*sys.stdlib_module_names, "torch"}
-_IMMUTABLE_TYPE = 1 << 8  # Set on classes written in C, whose module may not exist.
+IMMUTABLE_TYPE = 1 << 8  # Set on classes written in C, whose module may not exist.
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
 
@@ -31,7 +31,7 @@ def is_named(x: FunctionType | type, in_code: bool) -> bool:
         if "<locals>" in x.__qualname__:  # One function may make many classes of that name.
             return False
         is_code = in_code or any("__call__" in vars(base) for base in x.__mro__)
-        return not is_code or bool(x.__flags__ & _IMMUTABLE_TYPE) or is_library(found)
+        return not is_code or bool(x.__flags__ & IMMUTABLE_TYPE) or is_library(found)
     if not is_library(found):
         return False
     for part in x.__qualname__.split("."):
@@ -48,7 +48,7 @@ def is_users_function(x: FunctionType) -> bool:
 
 def is_users_class(x: type) -> bool:
     module = sys.modules.get(x.__module__)
-    if x.__flags__ & _IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
+    if x.__flags__ & IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
         return False
     if x.__module__ in ("builtins", "types", "abc"):  # Where a class made by `exec` or by a call believes it lives.
         return getattr(module, x.__name__, None) is not x

@@ -3,13 +3,14 @@
 With nothing left out the two digests are equal, so the entries that were keyed on `fingerprint` alone stay valid.
 """
 
+import builtins
 import enum
 import importlib.util
 import random
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from types import CodeType, FunctionType, ModuleType, NoneType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ from .code import (
 )
 from .encoder import Encoder
 from .nodes import Blob, Globals, Node, qualified_name
-from .omissions import is_pandas, omitted_members, omitted_traits
+from .omissions import is_pandas, omitted_members, omitted_traits, patches
 from .reach import reach_of
 
 _SCALARS = {NoneType, bool, int, float, complex, str, bytes}
@@ -36,10 +37,18 @@ _MUTABLE = (list, dict, set, bytearray, torch.Tensor, np.ndarray, torch.nn.Modul
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _RANDOM_STATE = "<random state>"
 _READS_ANY_GLOBAL = {"globals", "eval", "exec"}
-_IMPORTS_BY_NAME = {"import_module", "__import__", "resolve_name"}
+_GIVES_GLOBALS = {"__globals__", "f_globals"}
+_GIVES_CLASS = {"type", "__class__"}
+# Those of importlib, pkgutil, runpy, pydoc and Hydra.
+_IMPORTS_BY_NAME = {"import_module", "__import__", "resolve_name", "run_module", "locate", "instantiate", "get_class"}
 
-# Classes and modules of the user's, each with whether `fingerprint` has described it already.
-Owners: TypeAlias = Sequence[tuple[Any, bool]]
+
+class Owner(NamedTuple):
+    """A class or a module of the user's."""
+
+    value: Any
+    described: bool = False  # By `fingerprint`.
+    given: bool = False  # A class that is itself a value, and not only that of an instance.
 
 
 class StrictEncoder(Encoder):
@@ -56,32 +65,46 @@ class StrictEncoder(Encoder):
         self.written: set[str] = set()
         self.imports_by_name = False
         self._omitted: list[Any] = []
-        self._owners: dict[int, Any] = {}  # The user's classes, and the modules that count whole, by id.
+        self._names: set[str] = set()  # All that the user's code uses.
+        self._owners: dict[int, Owner] = {}  # The user's classes, and the modules that count whole, by id.
+        self._cycles = 0  # How often the walk has come back to an object that it was inside.
+        self._tangled: dict[int, tuple[int, Any]] = {}  # What led into one. The paths to it may be past counting.
+        self._holder: type | None = None  # The class of the instance being read.
         self._mutables: dict[int, tuple[int, Any]] = {}  # Each with its place in the walk, and kept alive.
         self._users_classes: dict[type, list[type]] = {}  # For each type met, those among its bases.
         self._place = 0
         self._own_dicts: list[Any] = []  # Those that the description being read made, as a holder of its parts.
         self._in_pandas = False
 
-    def digest(self, value: Any, owners: Owners = (), *, with_owners: bool = True) -> str:
+    def digest(self, value: Any, owners: Iterable[Owner] = (), *, with_owners: bool = True) -> str:
         """Return the digest of `value` and, if `with_owners`, of its classes and modules and of `owners`."""
-        self._own(owner for owner, _ in owners)
+        self._owners = {id(owner.value): owner for owner in owners}
         self.trail.run(self.add, value)
         self._add_omitted()
-        described = [owner for owner, is_described in owners if is_described]
-        done: set[int] = set()
-        while with_owners and (pending := [owner for key, owner in self._owners.items() if key not in done]):
-            done.update(map(id, pending))
-            for owner in sorted(pending, key=lambda x: qualified_name(x) if isinstance(x, type) else x.__name__):
-                if isinstance(owner, type):
-                    members = omitted_members(owner, described=owner in self.seen or owner in described)
-                    bases = [base for base in owner.__bases__ if base is not object and members]
-                else:
-                    members, bases = {k: v for k, v in vars(owner).copy().items() if not _is_metadata(k)}, []
+        done: set[tuple[int, str]] = set()
+        while with_owners:  # Members lead to more owners, and to more names.
+            for owner in sorted(self._owners.values(), key=lambda x: _name_of(x.value)):
+                members = {k: v for k, v in self._members(owner).items() if (id(owner.value), k) not in done}
+                done.update((id(owner.value), name) for name in members)
                 if members:
-                    self._omitted.append(Node("members", [owner.__name__, bases, Globals(members)]))
+                    self._omitted.append(Node("members", [owner.value.__name__, Globals(members)]))
+            with_owners = bool(self._omitted)
             self._add_omitted()
         return self.hash.hexdigest()
+
+    def _members(self, owner: Owner) -> dict[str, Any]:
+        x = owner.value
+        if isinstance(x, ModuleType):
+            return _variables(vars(x))
+        described = owner.described or x in self.seen
+        members = omitted_members(x, described=described)
+        if members:
+            members["__bases__"] = [base for base in x.__bases__ if base is not object]
+        if not described and (owner.given or self._names & _GIVES_CLASS):  # Then its defaults and other members show.
+            members["__class__"] = x
+        if "__subclasses__" in self._names:
+            members["__subclasses__"] = type.__subclasses__(x)
+        return members
 
     def _add_omitted(self) -> None:
         self.in_code = self.in_globals = True  # Cycles and unreadable state are no error here.
@@ -97,7 +120,10 @@ class StrictEncoder(Encoder):
             self.written.add(_RANDOM_STATE)
             if _RANDOM_STATE in self.ignored:
                 return None
-        outer = self._own_dicts, self._in_pandas
+        if self.in_code and id(x) in self._tangled:
+            self._cycles += 1
+            return self._add_node("tangled", [self._tangled[id(x)][0]])
+        outer, cycles = (self._own_dicts, self._in_pandas, self._holder), self._cycles
         if cls is Globals:
             self._own_dicts = [x.values]
         elif cls is dict and id(x) in map(id, self._own_dicts):
@@ -105,8 +131,13 @@ class StrictEncoder(Encoder):
         elif cls not in _PLAIN and not (self._in_pandas and cls is np.ndarray):
             self._notice(x)
             self._in_pandas |= cls not in (list, dict) and is_pandas(x)
+            self._holder = cls
         super().add(x)
-        self._own_dicts, self._in_pandas = outer
+        if id(x) in self.trail:
+            self._cycles += 1
+        elif self._cycles > cycles and cls not in _PLAIN and not isinstance(x, FunctionType | type):
+            self._tangled[id(x)] = len(self._tangled), x
+        self._own_dicts, self._in_pandas, self._holder = outer
         return None
 
     def _add_node(self, tag: str, children: Sequence[Any]) -> None:
@@ -118,12 +149,12 @@ class StrictEncoder(Encoder):
         if isinstance(x, ModuleType):
             self._own([] if is_library(x) else [x])
         elif isinstance(x, type):
-            self._own(filter(is_users_class, (*x.__mro__, *type(x).__mro__)))
+            self._notice_class(type(x))
+            if x in self._notice_class(x) and x is not self._holder:
+                self._owners[id(x)] = self._owners[id(x)]._replace(given=True)
         elif id(x) not in self.trail:
-            if (classes := self._users_classes.get(type(x))) is None:
-                classes = self._users_classes[type(x)] = list(filter(is_users_class, type(x).__mro__))
-                self._own(classes)
-            traits = omitted_traits(x, classes)
+            classes = self._notice_class(type(x))
+            traits = omitted_traits(x, classes, is_argument=not self.in_code)
             is_mutable = isinstance(x, _MUTABLE) or (classes and not isinstance(x, tuple | str | enum.Enum))
             if is_mutable and not self.in_code:  # `f(a, a)` is not `f(a, copy(a))`.
                 first, _ = self._mutables.setdefault(id(x), (self._place, x))
@@ -131,10 +162,20 @@ class StrictEncoder(Encoder):
             if traits:
                 self._omitted.append(Node("traits", [self._place, traits]))
 
-    def _own(self, owners: Iterable[Any]) -> None:
-        self._owners.update((id(owner), owner) for owner in owners)
+    def _notice_class(self, cls: type) -> list[type]:
+        """Return the user's classes among `cls` and its bases."""
+        if cls not in self._users_classes:
+            self._users_classes[cls] = list(filter(is_users_class, cls.__mro__))
+            self._own(self._users_classes[cls])
+            self._omitted += patches(cls)
+        return self._users_classes[cls]
+
+    def _own(self, values: Iterable[Any]) -> None:
+        for value in values:
+            self._owners.setdefault(id(value), Owner(value))
 
     def _add_definition(self, x: FunctionType | type) -> None:
+        self.imports_by_name |= x.__name__ in _IMPORTS_BY_NAME  # Under whatever alias.
         # A patch that `functools.wraps` named after the library's function.
         if isinstance(x, FunctionType) and x not in self.seen and is_users_function(x) and is_named(x, self.in_code):
             self.seen[x] = len(self.seen)
@@ -142,6 +183,8 @@ class StrictEncoder(Encoder):
         super()._add_definition(x)
 
     def _describe_function(self, x: FunctionType) -> Node:
+        if x.__globals__.get("__name__") == "torch._dynamo.eval_frame" and hasattr(x, "__wrapped__"):
+            return Node("compiled", [x.__wrapped__])  # The rest is the compiler's state, which no two processes share.
         if is_users_function(x):
             self._follow(x)
         return describe_function(x, self.ignored)
@@ -150,14 +193,14 @@ class StrictEncoder(Encoder):
         """Note what `x` reaches otherwise than through its globals and their attributes."""
         reach, (loaded, attributes) = reach_of(x.__code__), names_used(x.__code__)
         self.written |= reach.written
-        builtins = loaded - x.__globals__.keys()
-        reads_any = bool(builtins & _READS_ANY_GLOBAL) or ("modules" in attributes and "sys" in attributes)
+        self._names |= attributes
+        reads_any = bool((loaded - x.__globals__.keys()) & _READS_ANY_GLOBAL or attributes & _GIVES_GLOBALS)
+        reads_any |= {"sys", "modules"} <= attributes
         self.imports_by_name |= reads_any or bool(attributes & _IMPORTS_BY_NAME)
         if reads_any:
-            scope = {name: value for name, value in x.__globals__.copy().items() if not _is_metadata(name)}
-            self._omitted.append(Globals(scope))
+            self._omitted.append(Globals(_variables(x.__globals__)))
         variables = [(name, x.__globals__[name]) for name in sorted(loaded) if name in x.__globals__]
-        variables += cell_values(x).items()
+        variables += [*cell_values(x).items(), ("builtins", builtins)]
         for module, dots, names in reach.imports:
             if imported := self._import(module, dots, names, x.__globals__):
                 variables.append((imported.__name__, imported))
@@ -171,9 +214,11 @@ class StrictEncoder(Encoder):
             read = [(key, vars(value)[key]) for key in sorted(attributes) if key in vars(value)]
             variables += read
             if is_library(value):  # It may have been patched.
-                self._omitted += [
-                    item for _, item in read if isinstance(item, FunctionType) and is_users_function(item)
-                ]
+                for _, item in read:
+                    if isinstance(item, type):
+                        self._notice_class(item)
+                    elif isinstance(item, FunctionType) and is_users_function(item):
+                        self._omitted.append(item)
             elif name in reach.handed_on or "__getattr__" in vars(value) or "__dict__" in attributes:
                 self._own([value])
 
@@ -196,11 +241,11 @@ class StrictEncoder(Encoder):
             return None
 
 
-def owners_in(value: Any) -> Owners:
+def owners_in(value: Any) -> list[Owner]:
     """Return the classes and modules that `value` leads to, without reading its tensors and arrays."""
     finder = _OwnerFinder()
     finder.digest(value, with_owners=False)
-    return [(owner, owner in finder.seen) for owner in finder._owners.values()]
+    return [owner._replace(described=owner.value in finder.seen) for owner in finder._owners.values()]
 
 
 class _OwnerFinder(StrictEncoder):
@@ -213,5 +258,11 @@ class _OwnerFinder(StrictEncoder):
         super()._add_node(tag, [] if _SCALARS.issuperset(map(type, children)) else children)
 
 
-def _is_metadata(name: str) -> bool:
-    return name.startswith("__") and name not in ("__getattr__", "__version__", "__all__")
+def _variables(scope: dict[str, Any]) -> dict[str, Any]:
+    """Return a module's variables, without those that the import system gives it."""
+    kept = ("__getattr__", "__version__", "__all__")
+    return {name: value for name, value in scope.copy().items() if name in kept or not name.startswith("__")}
+
+
+def _name_of(owner: Any) -> str:
+    return qualified_name(owner) if isinstance(owner, type) else owner.__name__
