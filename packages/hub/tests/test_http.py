@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import requests
 
 from tensorwrench.hub import DownloadError, download_file
 
@@ -55,6 +56,18 @@ def test_a_password_goes_to_its_own_origin_only(server, second, tmp_path):
     assert (server.sent("Authorization"), second.sent("Authorization")) == ([BASIC] * 2, [None])
 
 
+@pytest.mark.parametrize("password", ["é", "密"])
+def test_a_password_is_sent_as_utf8_also_after_a_redirect(server, tmp_path, password):
+    server.then(status=302, headers={"Location": f"{server.base}/b"})
+    download_file(server.url.replace("//", f"//me:{password}@"), tmp_path)
+    assert server.sent("Authorization") == [f"Basic {base64.b64encode(f'me:{password}'.encode()).decode()}"] * 2
+
+
+def test_the_callers_headers_do_not_replace_those_of_the_transfer(server, tmp_path):
+    download_file(server.url, tmp_path, headers={"accept-encoding": "br", "user-agent": "mine"})
+    assert (server.sent("Accept-Encoding"), server.sent("User-Agent")) == (["identity"], ["mine"])
+
+
 @pytest.mark.parametrize("header", ["Authorization", "Cookie", "Private-Token"])
 def test_the_callers_headers_go_to_the_first_origin_only(server, second, tmp_path, header):
     server.then(status=302, headers={"Location": "/b"}).then(status=302, headers={"Location": second.url})
@@ -89,7 +102,7 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture
 def secure(certificate, monkeypatch):
-    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, certificate.with_name("key"))
@@ -101,7 +114,21 @@ def test_https_trusts_ssl_cert_file_and_resumes(secure, tmp_path):
     assert download_file(secure.then(cut=1000).url, tmp_path).read_bytes() == DATA
 
 
-def test_an_untrusted_certificate_fails_at_once(secure, tmp_path, monkeypatch, waits):
+def test_https_trusts_the_bundle_of_requests_too(secure, certificate, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", requests.certs.where())
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+    assert download_file(secure.url, tmp_path).read_bytes() == DATA
+
+
+def test_a_certificate_for_another_host_is_refused(secure, tmp_path):
+    with pytest.raises(DownloadError, match=r"CERTIFICATE_VERIFY_FAILED.*mismatch"):
+        download_file(secure.url.replace("127.0.0.1", "localhost"), tmp_path)
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_an_untrusted_certificate_fails_at_once(secure, second, tmp_path, monkeypatch, waits, proxied):
+    second.tunnel_to = secure.server_address
+    monkeypatch.setenv("HTTPS_PROXY", second.base * proxied)
     monkeypatch.delenv("SSL_CERT_FILE")
     with pytest.raises(DownloadError, match="CERTIFICATE_VERIFY_FAILED"):
         download_file(secure.url, tmp_path)

@@ -20,8 +20,8 @@ def test_a_proxy_with_a_password_and_no_scheme(server, second, tmp_path, monkeyp
 
 def test_no_proxy_is_decided_again_after_a_redirect(server, second, tmp_path, monkeypatch):
     monkeypatch.setenv("http_proxy", second.base.replace("//", "//a:b@"))
-    monkeypatch.setenv("NO_PROXY", "localhost")
-    second.always(status=302, headers={"Location": server.url.replace("127.0.0.1", "localhost")})
+    monkeypatch.setenv("NO_PROXY", f"127.0.0.1:{server.server_port}")
+    second.always(status=302, headers={"Location": server.url})
     assert download_file(second.url, tmp_path).read_bytes() == DATA
     assert (second.requests[0][0], server.requests[0][0]) == (second.url, "/model.pt")
     assert server.sent("Proxy-Authorization") == [None]

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.error import URLError
 from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.request import proxy_bypass
 
 import requests
 import urllib3
@@ -25,7 +26,7 @@ BACKOFF = 0.5
 
 _OFFLINE_VARIABLE = "TENSORWRENCH_OFFLINE"
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
-_CERTIFICATE_VARIABLES = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_MAX_REDIRECTS = 20
 _PORTS = {"http": 80, "https": 443}
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524}
 
@@ -128,17 +129,20 @@ def _origin(url: str) -> tuple[str, str, int] | None:
 @contextmanager
 def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool) -> Iterator[requests.Response]:
     """Yield the answer to a GET, with its body unread. Network errors in the block are translated too."""
-    # requests would trust certifi's list alone, which lacks an employer's certificates.
-    trusted = next(filter(None, map(os.getenv, _CERTIFICATE_VARIABLES)), ssl.get_default_verify_paths().cafile)
     being_handled = sys.exception()
     try:
-        with (
-            _Session(url, {**headers, "Accept-Encoding": "identity"}, options.headers or {}, hashed) as session,
-            session.get(url.strip(), stream=True, timeout=options.timeout, verify=trusted or True) as response,
-        ):
-            yield response
+        with requests.Session() as session:
+            session.trust_env = False  # Else ~/.netrc would replace the caller's token.
+            session.max_redirects = _MAX_REDIRECTS
+            session.headers["User-Agent"] = "tensorwrench-hub"
+            session.auth = lambda request: request  # `_Hops` sends the URL's password.
+            session.adapters.clear()
+            session.mount("", _Hops(url.strip(), headers, options.headers or {}, may_leave_https=hashed))
+            trusted = os.environ.get("REQUESTS_CA_BUNDLE") or True
+            with session.get(url.strip(), stream=True, timeout=options.timeout, verify=trusted) as response:
+                yield response
     except requests.TooManyRedirects:
-        raise DownloadError(f"more than {session.max_redirects} redirects") from None
+        raise DownloadError(f"more than {_MAX_REDIRECTS} redirects") from None
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         cause: Any = error
         # The outer messages hold the URL's secrets.
@@ -147,51 +151,46 @@ def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool)
         route = " (through the proxy)" if isinstance(error, requests.exceptions.ProxyError) else ""
         if isinstance(cause, TimeoutError):
             raise TransientError(f"timed out after {options.timeout:g} s{route}") from cause
-        if isinstance(error, ValueError) or isinstance(cause, ssl.CertificateError):
+        if isinstance(error, ValueError) or "CERTIFICATE_VERIFY_FAILED" in str(cause):
             raise DownloadError(f"the URL, proxy or certificate is unusable: {_anonymous(str(cause))}") from None
         step = "cannot connect" if isinstance(error, requests.ConnectionError) else "the connection broke"
         raise TransientError(f"{step}{route}: {cause}") from cause
 
 
-class _Session(requests.Session):
-    """Sends `public` headers to every host, but `private` ones and the URL's password to the URL's own origin only."""
+class _Hops(requests.adapters.HTTPAdapter):
+    """Sends the request for `url`, and for each redirect that requests follows. Only its origin gets `secrets`."""
 
-    def __init__(self, url: str, public: Mapping[str, str], private: Mapping[str, str], hashed: bool) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], secrets: Mapping[str, str], *, may_leave_https: bool
+    ) -> None:
         super().__init__()
-        self._url, self._public, self._private, self._hashed = url.strip(), public, private, hashed
-        self.headers["User-Agent"] = "tensorwrench-hub"
-        self.auth = self._set_headers  # Also keeps ~/.netrc from replacing the caller's token.
-        self.max_redirects = 20
+        self._url, self._headers, self._secrets, self._may_leave_https = url, headers, secrets, may_leave_https
+        self._needs_https = False
 
-    def _set_headers(self, request: Any) -> Any:
-        for name in ("Authorization", *self._private):
-            request.headers.pop(name, None)
-        at_home = _origin(request.url) == _origin(self._url)
-        for parts in map(urlsplit, [self._url, request.url] if at_home else [request.url]):
-            if parts.username is not None:
-                pair = unquote_to_bytes(parts.username), unquote_to_bytes(parts.password or "")
-                requests.auth.HTTPBasicAuth(*pair)(request)
-        request.headers.update(self._private if at_home else {})
-        request.headers.update(self._public)
-        return request
-
-    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-        target = _origin(prepared_request.url)
-        if target is None:
-            raise DownloadError(f"redirected to {shown(prepared_request.url)!r}, which is not an http(s):// URL")
-        if target[0] == "http" and response.url.lower().startswith("https:") and not self._hashed:
-            where = shown(prepared_request.url)
-            raise DownloadError(f"redirected from HTTPS to {where}; plain HTTP is followed only with a known hash")
-        self._set_headers(prepared_request)
-        self.close()  # The server may be hanging up, so the next request gets a connection of its own.
-
-    def rebuild_proxies(self, prepared_request: Any, proxies: Any) -> Any:
-        return {}  # `send` asks anew for each host. Else the first host's proxy would overrule NO_PROXY.
-
-    def send(self, request: Any, **options: Any) -> requests.Response:
-        found = requests.utils.get_environ_proxies(request.url)
+    def send(self, request: Any, *args: Any, **options: Any) -> requests.Response:
+        origin, parts = _origin(request.url), urlsplit(request.url)
+        if origin is None:
+            raise DownloadError(f"redirected to {shown(request.url)!r}, which is not an http(s):// URL")
+        if self._needs_https and parts.scheme == "http":
+            raise DownloadError(f"redirected to {shown(request.url)}; HTTPS is left only with a known hash")
+        self._needs_https = parts.scheme == "https" and not self._may_leave_https
+        request = request.copy()  # The next redirect is made from the original.
+        at_home = origin == _origin(self._url)
+        login = urlsplit(self._url) if at_home and parts.username is None else parts
+        if login.username is not None:
+            request.prepare_auth((unquote_to_bytes(login.username), unquote_to_bytes(login.password or "")))
+        request.headers.update(self._secrets if at_home else {})
+        request.headers.update({**self._headers, "Accept-Encoding": "identity"})
+        direct = proxy_bypass(f"{parts.hostname}:{origin[2]}")  # requests overlooks the port after an address.
+        found = {} if direct else requests.utils.get_environ_proxies(request.url)
         options["proxies"] = {scheme: url if "://" in url else f"http://{url}" for scheme, url in found.items()}
-        return super().send(request, **options)
+        self.close()  # A server that redirects may be hanging up.
+        return super().send(request, *args, **options)
+
+    def build_connection_pool_key_attributes(self, request: Any, *args: Any, **options: Any) -> Any:
+        """Trust the system's certificates and SSL_CERT_FILE too, since certifi lacks an employer's."""
+        host, pool = super().build_connection_pool_key_attributes(request, *args, **options)
+        return host, {**pool, "ssl_context": ssl.create_default_context()} if host["scheme"] == "https" else pool
 
 
 def status_error(response: requests.Response) -> DownloadError:
