@@ -30,7 +30,9 @@ def stored_by_the_library():
                 yield str(dtype), tensor
 
 
-def test_every_dtype_that_the_library_stores(tmp_path):
+@pytest.mark.parametrize("small_bytes", [1, 1 << 20])
+def test_every_dtype_that_the_library_stores(small_bytes, tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "_SMALL_BYTES", small_bytes)
     tensors = dict(stored_by_the_library())
     content = dump_safetensors(tensors, tmp_path / "a")
     assert len(tensors) >= 16
@@ -39,11 +41,16 @@ def test_every_dtype_that_the_library_stores(tmp_path):
         assert safetensors.torch.save(load_safetensors(file)) == content
 
 
-def test_loaded_tensors_do_not_follow_the_file(tmp_path):
-    dump_safetensors({"w": torch.ones(4096)}, tmp_path / "a")
-    loaded = load_safetensors(tmp_path / "a")["w"]
-    write(tmp_path / "a", dump_safetensors({"w": torch.zeros(4096)}))
-    assert loaded.sum() == 4096
+def test_loaded_tensors_follow_neither_the_file_nor_each_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "_SLAB_BYTES", 1 << 20)
+    sizes = [0, 4096, 40_001, 50_003, 200_000, 300_000, 40_000]
+    tensors = {str(index): torch.rand(size) for index, size in enumerate(sizes)}
+    content = dump_safetensors(tensors, tmp_path / "a")
+    loaded = load_safetensors(tmp_path / "a")
+    write(tmp_path / "a", bytes(len(content)))
+    for name, tensor in loaded.items():
+        assert torch.equal(tensor, tensors[name])
+        assert tensor.zero_().untyped_storage().nbytes() == tensor.nbytes
 
 
 def test_mmap_maps_the_file(tmp_path):

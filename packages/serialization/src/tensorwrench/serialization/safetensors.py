@@ -3,7 +3,7 @@
 import io
 import json
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -46,6 +46,7 @@ _DTYPE_CODES = {
 _DTYPES = {code: dtype for dtype, code in _DTYPE_CODES.items()}
 _METADATA = "__metadata__"
 _COPY_BYTES = 2 << 20
+_SMALL_BYTES, _SLAB_BYTES = 128 << 10, 32 << 20
 
 
 def dump_safetensors(
@@ -102,7 +103,9 @@ def load_safetensors(
             if is_path(fpath) and not isinstance(stream, io.BytesIO):
                 with library.safe_open(as_path(fpath), framework="pt") as opened:
                     names, metadata = opened.keys(), opened.metadata()
-                    tensors = {name: opened.get_tensor(name).to(target, copy=not mmap) for name in names}
+                    tensors = {name: opened.get_tensor(name).to(target) for name in names}
+                if target.type == "cpu" and not mmap:
+                    tensors = dict(zip(names, _copies(tensors.values()), strict=True))
             else:
                 content = stream.read()
                 tensors = {name: _tensor(**entry).to(target) for name, entry in sorted(library.deserialize(content))}
@@ -112,6 +115,19 @@ def load_safetensors(
                 raise ValueError(f"{name_of(fpath)}: the file is cut short or damaged ({error})") from error
             raise unreadable(name_of(fpath), "safetensors", head, error) from error
     return (tensors, metadata) if return_metadata else tensors
+
+
+def _copies(tensors: Iterable[torch.Tensor]) -> Iterator[torch.Tensor]:
+    """Copy large tensors into slabs from numpy, which asks for huge pages. Page faults would triple the time."""
+    slab = np.empty(0, np.uint8)
+    for tensor in tensors:
+        if tensor.nbytes < _SMALL_BYTES:
+            yield tensor.clone()
+            continue
+        if tensor.nbytes > len(slab):
+            slab = np.empty(max(tensor.nbytes, _SLAB_BYTES), np.uint8)
+        own, slab = torch.from_numpy(slab[: tensor.nbytes]), slab[tensor.nbytes + -tensor.nbytes % 64 :]
+        yield own.copy_(tensor.view(-1).view(torch.uint8)).view(tensor.dtype).view(tensor.shape)
 
 
 def _tensor(dtype: str, shape: list[int], data: bytearray) -> torch.Tensor:
