@@ -35,3 +35,8 @@ def test_a_mapping_is_not_a_list_of_records():
 def test_indent_is_refused():
     with pytest.raises(ValueError, match="indent must be None"):
         dump_jsonl([{}], indent=2)
+
+
+def test_a_separator_with_a_line_end_is_refused():
+    with pytest.raises(ValueError, match="separators must keep each record on one line"):
+        dump_jsonl([[1, 2]], separators=(",\n", ":"))

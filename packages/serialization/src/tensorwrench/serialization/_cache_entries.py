@@ -1,4 +1,7 @@
-"""How the disk cache stores one result."""
+"""How the disk cache stores one result.
+
+This module's name is part of the key of a function that calls a cached one, so moving it would lose such entries.
+"""
 
 import glob
 import os

@@ -15,15 +15,23 @@ from typing import IO, Any
 MAX_EXPANSION = 100
 ALWAYS_ALLOWED_BYTES = 256 << 20
 
-SUFFIX = re.compile(r"(?i)\.(gz|gzip|bz2|xz|zst|zstd|lz4|lzma|br)\Z")
-MAGIC = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<lzma>\xfd7zXZ\x00)")
+# Alone, `.zip` and the like are names that people give to checkpoints.
+_AFTER_TEXT = "|".join(rf"(?<=\.{text})" for text in ("csv", "tsv", "json", "jsonl", "yaml", "yml"))
+SUFFIX = re.compile(rf"(?i)(?:\.(?:gz|gzip|bz2|xz|zst|zstd|lz4|lzma|br)|(?:{_AFTER_TEXT})\.(?:zip|7z|z|lz|bgz))\Z")
+MAGIC = re.compile(
+    rb"(?s)(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<lzma>\xfd7zXZ\0|\x5d\0\0..\xff{5})"
+)
 
-_READERS: dict[Any, Callable[..., Any]] = {"gzip": gzip.open, "bz2": bz2.open, "lzma": lzma.open}
+_DECOMPRESSORS: dict[Any, Callable[[], Any]] = {
+    "gzip": lambda: zlib.decompressobj(wbits=31),
+    "bz2": bz2.BZ2Decompressor,
+    "lzma": lzma.LZMADecompressor,
+}
 _WRITERS: dict[str, Callable[[IO[bytes]], Any]] = {
     # With no name and no date, equal content gives equal files.
-    **dict.fromkeys(["gz", "gzip"], lambda sink: gzip.GzipFile("", "wb", 6, sink, mtime=0)),
-    "bz2": lambda sink: bz2.BZ2File(sink, "wb"),
-    "xz": lambda sink: lzma.LZMAFile(sink, "wb"),  # noqa: SIM115
+    **dict.fromkeys([".gz", ".gzip"], lambda sink: gzip.GzipFile("", "wb", 6, sink, mtime=0)),
+    ".bz2": lambda sink: bz2.BZ2File(sink, "wb"),
+    ".xz": lambda sink: lzma.LZMAFile(sink, "wb"),  # noqa: SIM115
 }
 
 
@@ -31,16 +39,24 @@ def expanded(content: bytes, name: str) -> bytes:
     """Return `content`, decompressed if its first bytes say that it is compressed."""
     if not (kind := MAGIC.match(content)):
         return content
-    result, limit = io.BytesIO(), _limit(len(content))
+    source, result, limit = io.BytesIO(content), io.BytesIO(), _limit(len(content))
+    decompressor, chunk = None, b""
     try:
-        with _READERS[kind.lastgroup](io.BytesIO(content)) as source:
-            while result.tell() <= limit and result.write(source.read(1 << 20)):
-                pass
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        raise ValueError(f"{name}: the compressed file is cut short or damaged ({error})") from None
+        # `bz2.open` and `lzma.open` take a damaged stream after the first for the end of the file.
+        while result.tell() <= limit and (chunk := chunk or source.read(1 << 14)):
+            if decompressor is None or decompressor.eof:
+                if not (chunk := chunk.lstrip(b"\0")):
+                    continue
+                decompressor = _DECOMPRESSORS[kind.lastgroup]()
+            result.write(decompressor.decompress(chunk, limit + 1 - result.tell()))
+            chunk = decompressor.unused_data
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        raise ValueError(f"{name}: the compressed file is damaged ({error})") from None
     if result.tell() > limit:
-        advice = f"if you trust it, pass {kind.lastgroup}.open(path) instead of the path"
+        advice = f"if you trust it, pass {kind.lastgroup}.open(path) to the format's own load function"
         raise ValueError(f"{name}: expands past the limit of {limit:,} bytes: {advice}")
+    if not (decompressor and decompressor.eof):
+        raise ValueError(f"{name}: the compressed file is cut short")
     return result.getvalue()
 
 
@@ -50,9 +66,9 @@ def compressing(sink: IO[bytes], name: str) -> Iterator[IO[bytes]]:
     if not (suffix := SUFFIX.search(name)):
         yield sink
         return
-    if suffix[1].lower() not in _WRITERS:
+    if suffix[0].lower() not in _WRITERS:
         raise ValueError(f"{name}: {suffix[0]} cannot be written: use .gz, .bz2 or .xz")
-    with _WRITERS[suffix[1].lower()](sink) as stream:
+    with _WRITERS[suffix[0].lower()](sink) as stream:
         yield stream
         size = stream.tell()
     if size > ALWAYS_ALLOWED_BYTES and sink.seekable() and size > _limit(sink.tell()):

@@ -1,6 +1,7 @@
 """Keep the results of slow functions on disk, safely across threads and processes."""
 
 import contextlib
+import datetime
 import functools
 import hashlib
 import inspect
@@ -10,7 +11,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar, get_args, overload
 
@@ -173,7 +173,7 @@ class _Cache:
             if (output := self._read(path, with_sources, warn=True)) is not _MISSING:
                 return output
             self._log("computing", path)
-            date, start = datetime.now().isoformat(timespec="seconds"), time.perf_counter()
+            date, start = datetime.datetime.now().isoformat(timespec="seconds"), time.perf_counter()
             compute = functools.partial(fn, *args, **kwargs)
             output, belongs = keyed.run(compute) if keyed else (compute(), True)
             details = {

@@ -42,6 +42,8 @@ def dump_jsonl(
         raise TypeError(f"data must be an iterable of records, one for each line, got a {type(data).__name__}")
     if json_dumps_kwds.get("indent") is not None:
         raise ValueError(f"indent must be None, to keep each record on one line, got {json_dumps_kwds['indent']!r}")
+    if re.search("[\r\n]", "".join(json_dumps_kwds.get("separators") or ())):
+        raise ValueError(f"separators must keep each record on one line, got {json_dumps_kwds['separators']!r}")
     encode = make_encoder(ensure_ascii=ensure_ascii, **json_dumps_kwds).encode
     records = map(core.as_builtin, data) if to_builtins else data
     pieces = _lines(iter(records), encode)
