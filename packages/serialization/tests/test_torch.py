@@ -8,6 +8,7 @@ import ipaddress
 import pathlib
 import pickle
 import tarfile
+import zipfile
 
 import numpy as np
 import pytest
@@ -135,6 +136,17 @@ def test_torchscript_is_refused(tmp_path):
         load_torch(tmp_path / "a.pt")
 
 
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("options", [{}, {"encoding": "latin1"}])
+def test_an_archive_that_torch_would_take_for_torchscript_is_refused(protocol, options):
+    file = save(1, protocol=protocol)
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(archive.namelist()[0].replace("data.pkl", "constants.pkl"), "")
+    file.seek(0)
+    with pytest.raises(pickle.UnpicklingError, match="TorchScript"):
+        load_torch(file, **options)
+
+
 def test_a_tar_archive_is_not_unpacked(tmp_path):
     with tarfile.open(tmp_path / "a.pt", "w") as archive:
         archive.add(write(tmp_path / "storages", "x"), "storages")
@@ -193,6 +205,6 @@ def test_a_refusal_names_every_class_and_allowing_those_is_enough(zipped, protoc
 
 
 def test_torchs_own_loader_takes_what_it_can(monkeypatch):
-    monkeypatch.delattr("tensorwrench.serialization._safe_pickle.Unpickler")
+    monkeypatch.delattr("tensorwrench.serialization._unpickling.unpickler.Unpickler")
     with torch.serialization.safe_globals([Config]):
         assert load_torch(save({"w": torch.ones(1), "c": Config(1)})) == {"w": 1, "c": Config(1)}

@@ -33,10 +33,17 @@ def test_inspect_lists_a_datasets_columns(layout, tmp_path, capsys):
     assert rows == ["label (3,) int64", "x (3, 4, 5) float32"]
 
 
-@pytest.mark.parametrize("name", ["a.pt", "a.safetensors", "a.npz"])
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.skipif(not hasattr(torch, "quantize_per_tensor"), reason="this torch has no quantized tensors")
+def test_inspect_lists_quantized_tensors(tmp_path, capsys):
+    dump_to({"w": torch.quantize_per_tensor(torch.ones(2, 3), 1.0, 0, torch.qint8)}, tmp_path / "a.pt")
+    assert inspected(tmp_path / "a.pt", capsys)[1] == ["w (2, 3) qint8"]
+
+
+@pytest.mark.parametrize("name", ["a.pt", "a.safetensors", "a.npz", "a.pt.gz", "a.safetensors.xz", "a.npz.bz2"])
 def test_inspect_lists_tensors(name, tmp_path, capsys):
     tensors = {"ids": torch.zeros(7, dtype=torch.uint8), "w": torch.zeros(2, 3).half()}
-    dump_to({k: v.numpy() for k, v in tensors.items()} if name == "a.npz" else tensors, tmp_path / name)
+    dump_to({k: v.numpy() for k, v in tensors.items()} if "npz" in name else tensors, tmp_path / name)
     assert sorted(inspected(tmp_path / name, capsys)[1]) == ["ids (7,) uint8", "w (2, 3) float16"]
 
 

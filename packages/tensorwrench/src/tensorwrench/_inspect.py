@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,7 +12,8 @@ import numpy as np
 import torch
 
 from .serialization import load_torch
-from .serialization._safe_pickle import StandIn
+from .serialization._files import open_expanded
+from .serialization._unpickling.unpickler import StandIn
 
 Row = tuple[str, str, str]  # Name, shape and dtype.
 
@@ -26,22 +28,26 @@ def describe(path: Path) -> str:
 
 
 def _read(path: Path) -> tuple[str, list[Row]]:
-    with path.open("rb") as file:
-        start = file.read(16)
+    with open_expanded(path) as file:
+        start, length = file.read(16), file.seek(0, os.SEEK_END)
         file.seek(0)
         if start.startswith(b"\x93NUMPY"):
-            return "numpy array", [_array_row(path.stem, file, path.stat().st_size, path)]
-        if start[8:9] == b"{" and 0 < (size := int.from_bytes(start[:8], "little")) < path.stat().st_size:
-            return "safetensors file", _safetensors_rows(file, size, path)
-    if start.startswith(b"\x89HDF"):
-        return _read_dataset(path)
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if all(name.endswith(".npy") for name in archive.namelist()):
-                rows = [_array_row(m.filename[:-4], archive.open(m), m.file_size, path) for m in archive.infolist()]
-                return "numpy archive", rows
+            return "numpy array", [_array_row(path.stem, file, length, path)]
+        if start[8:9] == b"{" and 0 < (size := int.from_bytes(start[:8], "little")) < length:
+            return "safetensors file", _safetensors_rows(file, size, length, path)
+        if start.startswith(b"\x89HDF"):
+            return _read_dataset(path)
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                if all(name.endswith(".npy") for name in archive.namelist()):
+                    rows = [_array_row(m.filename[:-4], archive.open(m), m.file_size, path) for m in archive.infolist()]
+                    return "numpy archive", rows
     if start.startswith((b"PK", b"\x80")):
-        return "torch checkpoint", list(_walk("", load_torch(path, map_location="meta", stand_ins=True), frozenset()))
+        try:
+            content = load_torch(path, map_location="meta", stand_ins=True)
+        except NotImplementedError:  # Quantized tensors have no form without values.
+            content = load_torch(path, map_location="cpu", mmap=True, stand_ins=True)
+        return "torch checkpoint", list(_walk("", content, frozenset()))
     raise ValueError(f"{path} is not an HDF5 dataset, a torch checkpoint, a safetensors file or a numpy file")
 
 
@@ -67,7 +73,7 @@ def _check_size(path: Path, size: int, needed: int) -> None:
         raise ValueError(f"{path} is cut short: it has {size} of {needed} bytes")
 
 
-def _safetensors_rows(file: IO[bytes], size: int, path: Path) -> list[Row]:
+def _safetensors_rows(file: IO[bytes], size: int, length: int, path: Path) -> list[Row]:
     names = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex", "BOOL": "bool"}
     file.seek(8)
     try:
@@ -80,7 +86,7 @@ def _safetensors_rows(file: IO[bytes], size: int, path: Path) -> list[Row]:
             rows.append((name, str(tuple(entry["shape"])), dtype))
     except (ValueError, LookupError, TypeError) as error:
         raise ValueError(f"{path} has a damaged safetensors header: {error}") from None
-    _check_size(path, path.stat().st_size, needed)
+    _check_size(path, length, needed)
     return rows
 
 

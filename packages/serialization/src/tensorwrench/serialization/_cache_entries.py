@@ -14,8 +14,8 @@ from typing import Any
 
 from ..core._checks import check_choice
 from ..core.atomic import atomic_path, atomic_write
-from . import _safe_pickle
 from ._dispatch import on_first_use
+from ._unpickling import unpickler
 
 VERSION = 1
 _HEADER = re.compile(rb"tensorwrench cache (\d+)\n")
@@ -81,8 +81,8 @@ def _load_entry(path: Path, *, trusted: bool) -> Any:
         if trusted or not hasattr(os, "geteuid") or os.fstat(file.fileno()).st_uid == os.geteuid():
             return pickle.load(file)
         try:
-            return _safe_pickle.load(file)
-        except _safe_pickle.Refused as error:
+            return unpickler.load(file)
+        except unpickler.Refused as error:
             raise UnusableEntry(
                 f"{path}: belongs to another user and holds {error.what}, so loading it could run their code: "
                 "if you trust them, pass cache_saving_backend='pickle'"

@@ -5,25 +5,14 @@ from typing import Any, TypeAlias
 
 from ..core._deprecation import deprecated_alias
 from ._compression import SUFFIX
-from ._dispatch import on_first_use, resolve
+from ._dispatch import resolve
 from ._files import File, name_of
-from .common import SavingBackend, _backend_for
+from .common import SavingBackend, _backend_for, _functions
 
 DumpFn: TypeAlias = Callable[..., Any]
 DumpFnLike: TypeAlias = DumpFn | SavingBackend
 
-DUMP_FNS: dict[str, DumpFn] = {
-    "csv": on_first_use("csv", "dump_csv"),
-    "json": on_first_use("json", "dump_json"),
-    "jsonl": on_first_use("jsonl", "dump_jsonl"),
-    "pickle": on_first_use("pickle", "dump_pickle"),
-    "torch": on_first_use("torch", "dump_torch"),
-    "h5py": on_first_use("hdf", "dump_hdf"),
-    "numpy": on_first_use("numpy", "dump_ndarray"),
-    "safetensors": on_first_use("safetensors", "dump_safetensors"),
-    "torchaudio": on_first_use("audio", "dump_audio"),
-    "yaml": on_first_use("yaml", "dump_yaml"),
-}
+DUMP_FNS: dict[str, DumpFn] = _functions("dump")
 # What makes a back end behave like the others, where its own function has another default.
 _DEFAULTS: dict[str, dict[str, Any]] = {"numpy": {"np_format": None}, "h5py": {"overwrite": True}}
 

@@ -8,26 +8,15 @@ from typing import Any, TypeAlias
 from ..core._checks import check_choice
 from ..core._deprecation import deprecated_alias
 from ..core.paths import as_path
-from ._dispatch import on_first_use, resolve
+from ._dispatch import resolve
 from ._files import File, as_stream, can_seek, is_path, name_of, open_binary, open_expanded, peek
 from ._magic import HEAD_SIZE, is_torch_archive
-from .common import SavingBackend, _backend_for
+from .common import SavingBackend, _backend_for, _functions
 
 LoadFn: TypeAlias = Callable[..., Any]
 LoadFnLike: TypeAlias = LoadFn | SavingBackend
 
-LOAD_FNS: dict[str, LoadFn] = {
-    "csv": on_first_use("csv", "load_csv"),
-    "json": on_first_use("json", "load_json"),
-    "jsonl": on_first_use("jsonl", "load_jsonl"),
-    "pickle": on_first_use("pickle", "load_pickle"),
-    "torch": on_first_use("torch", "load_torch"),
-    "h5py": on_first_use("hdf", "load_hdf"),
-    "numpy": on_first_use("numpy", "load_ndarray"),
-    "safetensors": on_first_use("safetensors", "load_safetensors"),
-    "torchaudio": on_first_use("audio", "load_audio"),
-    "yaml": on_first_use("yaml", "load_yaml"),
-}
+LOAD_FNS: dict[str, LoadFn] = _functions("load")
 # Their readers cannot misread a torch archive, and are so quick that looking for one first would show.
 _KNOWN_BY_HEADER = (".safetensors", ".wav")
 
@@ -70,14 +59,14 @@ def _holds_torch_archive(file: File) -> bool:
 
 
 def _load_pickled_data(file: File, *, on_error: str = "raise", default: Any = None, **options: Any) -> Any:
-    from . import _safe_pickle  # It imports torch, which reading a table or a config does not need.
+    from ._unpickling import unpickler  # It imports torch, which reading a table or a config does not need.
 
     check_choice("on_error", on_error, ("raise", "default"))
     with open_expanded(file) as stream:
         try:
-            return _safe_pickle.load(stream, **options)
+            return unpickler.load(stream, **options)
         except (pickle.UnpicklingError, EOFError, struct.error) as error:
-            if on_error == "default" and not isinstance(error, _safe_pickle.Refused):
+            if on_error == "default" and not isinstance(error, unpickler.Refused):
                 return default
             raise pickle.UnpicklingError(f"{name_of(file)}: {error}") from None
 

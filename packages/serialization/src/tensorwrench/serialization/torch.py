@@ -13,7 +13,7 @@ from torch import load as load, save as save
 from ..core.paths import as_path
 from ._files import File, is_path, name_of, open_expanded, peek, suffix_of, write_binary
 from ._magic import HEAD_SIZE, is_torch_archive, unreadable
-from ._safe_pickle import Refused, load_checkpoint
+from ._unpickling.unpickler import Refused, load_checkpoint
 
 FileLike: TypeAlias = File
 MapLocationLike: TypeAlias = Callable[[Any, str], Any] | torch.device | str | dict[str, str] | None

@@ -13,8 +13,8 @@ from ..core._checks import check_choice
 from ..core._optional import is_instance, require
 from ._decoding import as_text, read_text
 from ._files import File, name_of, write_text
-from ._yaml_dumping import make_dumper
-from ._yaml_loading import load_document
+from ._yaml.dumping import make_dumper
+from ._yaml.loading import load_document
 
 YamlLoaders: TypeAlias = type[Any] | functools.partial[Any]  # PyYAML's loader classes share no base.
 

@@ -5,10 +5,10 @@ from typing import Any, NoReturn
 
 import yaml
 
-from ..core._nesting import MAX_DEPTH
-from ._decoding import line_at
-from ._yaml_checks import FALSE_SPACES, TOO_DEEP, InvalidDocument, check_document, invalid
-from ._yaml_tags import CONSTRUCTORS, PYTHON, resolve_exponents
+from ...core._nesting import MAX_DEPTH
+from .._decoding import line_at
+from .checks import FALSE_SPACES, TOO_DEEP, InvalidDocument, check_document, invalid
+from .tags import CONSTRUCTORS, PYTHON, resolve_exponents
 
 _TABLES = ("yaml_constructors", "yaml_multi_constructors", "yaml_implicit_resolvers", "yaml_path_resolvers")
 

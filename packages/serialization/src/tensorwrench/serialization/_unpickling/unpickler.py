@@ -28,9 +28,9 @@ from typing import IO, Any, ClassVar, Self
 import numpy as np
 import torch
 
-from ._files import peek
-from ._path_classes import PATH_CLASSES, PATH_MODULES
-from ._safe_numpy import NUMPY_GLOBALS, fill_array, rebuilt_dtype
+from .._files import peek
+from .._path_classes import PATH_CLASSES, PATH_MODULES
+from .arrays import NUMPY_GLOBALS, fill_array, rebuilt_dtype
 
 _Base: Any = pickle._Unpickler
 _Handler = Callable[[Any], None]
@@ -265,15 +265,17 @@ def load_checkpoint(
     if peek(stream, 4) != b"PK\x03\x04":
         with suppress(tarfile.TarError), tarfile.open(fileobj=stream, mode="r:"):
             raise Refused("a tar archive")
-    elif "constants.pkl" in torch.PyTorchFileReader(stream).get_all_records():
-        raise Refused("a TorchScript program")
-    elif not pickle_options:
-        stream.seek(start)
-        unknown = None
-        with suppress(pickle.UnpicklingError):  # An instruction that torch does not read.
+    else:
+        try:
             unknown = set(torch.serialization.get_unsafe_globals_in_checkpoint(stream))
-            if not unknown:
+            if not (unknown or pickle_options):
                 return torch_load(weights_only=True)
-        if unknown and (refused := unknown - _PLAIN_VALUES.keys()):
+        except pickle.UnpicklingError:  # An instruction that torch does not read.
+            unknown = set()
+        except ValueError as error:
+            if "torchscript" not in str(error):
+                raise
+            raise Refused("a TorchScript program") from None
+        if not pickle_options and (refused := unknown - _PLAIN_VALUES.keys()):
             raise Refused(names=refused)  # Before any tensor is read.
     return torch_load(weights_only=False, pickle_module=sys.modules[__name__], **pickle_options)

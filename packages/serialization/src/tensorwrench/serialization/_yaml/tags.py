@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from yaml.constructor import FullConstructor
 
-from ._path_classes import PATH_CLASSES, PATH_MODULES
+from .._path_classes import PATH_CLASSES, PATH_MODULES
 
 PYTHON = "tag:yaml.org,2002:python/"
 APPLY = f"{PYTHON}object/apply:"

@@ -6,7 +6,7 @@ from typing import Any
 from yaml import MappingNode, Node, ScalarNode
 from yaml.constructor import ConstructorError
 
-from ..core._nesting import MAX_DEPTH
+from ...core._nesting import MAX_DEPTH
 
 # Aliases may make a document this many times larger than it is written, or this large, whichever is more.
 MAX_EXPANSION = 100

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from .. import core
-from ..core._optional import loaded_class
-from ._yaml_checks import FALSE_SPACES, check_document
-from ._yaml_tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
+from ... import core
+from ...core._optional import loaded_class
+from .checks import FALSE_SPACES, check_document
+from .tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
 
 # PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
 _NEEDS_ESCAPES = re.compile(f"[\x85\u2028\u2029]|^[{''.join(FALSE_SPACES)}]")

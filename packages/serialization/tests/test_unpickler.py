@@ -8,11 +8,11 @@ import torch
 from hypothesis import given, settings, strategies as st
 from hypothesis.extra import numpy as arrays
 
-from tensorwrench.serialization import _safe_pickle
+from tensorwrench.serialization._unpickling import unpickler
 
 
 def load(content):
-    return _safe_pickle.load(io.BytesIO(content))
+    return unpickler.load(io.BytesIO(content))
 
 
 class Reduces:
@@ -63,13 +63,13 @@ def test_numpy_1_names_are_understood():
 
 def test_a_class_cannot_be_changed():
     content = b"\x80\x02cargparse\nNamespace\nN}X\x01\x00\x00\x00xK\x01s\x86b."
-    with pytest.raises(_safe_pickle.Refused, match="changes a type"):
+    with pytest.raises(unpickler.Refused, match="changes a type"):
         load(content)
     assert not hasattr(argparse.Namespace, "x")
 
 
 def test_items_cannot_be_set_on_a_tensor():
-    with pytest.raises(_safe_pickle.Refused, match="changes a Tensor"):
+    with pytest.raises(unpickler.Refused, match="changes a Tensor"):
         load(pickle.dumps(Reduces(torch.Tensor, (1,), None, None, iter([(0, 1)]))))
 
 
@@ -91,6 +91,6 @@ def test_an_object_array_needs_all_its_items():
 
 def test_a_nested_storage_is_loaded_safely_too(tmp_path):
     inner = pickle.dumps(Reduces(open, (str(tmp_path / "ran"), "w")))
-    with pytest.raises(_safe_pickle.Refused):
+    with pytest.raises(unpickler.Refused):
         load(pickle.dumps(Reduces(torch.storage._load_from_bytes, (inner,))))
     assert not (tmp_path / "ran").exists()

@@ -1,0 +1,1 @@
+"""Reading pickles and checkpoints without running code from them."""

@@ -1,0 +1,1 @@
+"""What YAML needs beyond PyYAML: limits, duplicate checks and tags that are read as data."""
