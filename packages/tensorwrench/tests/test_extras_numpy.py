@@ -45,12 +45,12 @@ def test_complex_views_agree_with_torch_and_round_trip(x):
     assert x.size == 0 or np.shares_memory(x, extra.numpy_view_as_complex(real))
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f8", ">f4"])
-def test_any_pairs_of_floats_become_complex(dtype):
+@pytest.mark.parametrize("dtype", ["f2", "f8", ">f4", "i2", "u8"])
+def test_any_pairs_of_reals_become_complex(dtype):
     assert extra.numpy_view_as_complex(np.array([[1, 2], [3, 4]], dtype).T).tolist() == [1 + 3j, 2 + 4j]
 
 
-@pytest.mark.parametrize("x", [np.ones((2, 4)), np.ones(2, int)])
+@pytest.mark.parametrize("x", [np.ones((2, 4)), np.ones(2, complex)])
 def test_other_arrays_do_not_become_complex(x):
     with pytest.raises(ValueError, match=r"shape \(\.\.\., 2\)"):
         extra.numpy_view_as_complex(x)

@@ -47,6 +47,15 @@ def test_complex_values_from_an_array_of_integers():
     assert_same("view_as_complex", np.array([[1, 2], [3, 4]]))
 
 
+def test_one_row_of_an_array_gives_a_scalar():
+    assert_same("onehot_to_index", np.array([False, True]))
+
+
+@pytest.mark.filterwarnings("ignore:__array_wrap__")
+def test_a_tensor_summed_under_an_array():
+    assert_same("masked_sum", torch.tensor([[1.0, 2.0]]), np.array([[False, True]]), dim=1)
+
+
 def test_a_return_type_takes_its_fields_or_one_sequence():
     result = top_p([1, 2])
     assert (result.values, result.indices) == (1, 2)

@@ -59,7 +59,7 @@ def _decode(data: bytes, name: str, encoding: str | None) -> str:
     readings = charset_normalizer.from_bytes(  # No text is too odd: phonemes and symbols are data too.
         data, steps=1, threshold=math.inf, cp_isolation=candidates, preemptive_behaviour=False
     )
-    # They come best first. Of those, prefer Unicode, and a reading that has lines.
+    # They come best first, but the library's best may take short UTF-8, such as "£5", for another encoding.
     best = min(readings, key=lambda reading: (reading.encoding == "cp1252", "\n" not in str(reading)), default=None)
     if best is None:
         raise ValueError(f"{name}: is not Unicode: save it as UTF-8, or pass its encoding, as in encoding='cp1251'")

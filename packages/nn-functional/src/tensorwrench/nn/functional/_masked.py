@@ -29,7 +29,7 @@ def masked_sum(
     """
     if isinstance(x, np.ndarray):
         return masked_sum(ndarray_to_tensor(x), _as_tensor(non_pad_mask), dim=dim).numpy()[()]
-    values, mask, dims = _prepare(x, non_pad_mask, dim)
+    values, mask, dims = _prepare(x, _as_tensor(non_pad_mask), dim)
     total = _weighted_sum(values, mask, dims)
     return total if is_exact(values.dtype) else total.to(values.dtype)
 

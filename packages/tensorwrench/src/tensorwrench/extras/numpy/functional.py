@@ -71,10 +71,10 @@ def numpy_view_as_real(x: npt.NDArray[Any]) -> npt.NDArray[Any]:
 
 
 def numpy_view_as_complex(x: npt.NDArray[Any]) -> npt.NDArray[Any]:
-    """Invert `numpy_view_as_real`. The result is a copy for float16, or if the last axis is not contiguous."""
-    if not _has_kind(x, "f") or x.shape[-1:] != (2,):
-        raise ValueError(f"x must hold floats in shape (..., 2), got {np.asarray(x).dtype} in shape {np.shape(x)}")
-    pairs = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+    """Invert `numpy_view_as_real`. The result is a copy for integers, float16 or a strided last axis."""
+    if not _has_kind(x, "fiu") or x.shape[-1:] != (2,):
+        raise ValueError(f"x must hold reals in shape (..., 2), got {np.asarray(x).dtype} in shape {np.shape(x)}")
+    pairs = x.astype(np.promote_types(x.dtype, np.float32 if x.dtype.kind == "f" else np.float64), copy=False)
     if pairs.strides[-1] != pairs.itemsize:
         pairs = pairs.copy()
     return pairs.view(np.promote_types(pairs.dtype, np.complex64))[..., 0]
