@@ -25,7 +25,9 @@ _UNREAD_TAIL = re.compile(r"Length : (\d+).*^data : .* marker .*?at position (\d
 @functools.cache
 def sequential_class() -> type:
     """Return a `SoundFile` that seeks only when told to. The plain one seeks after each read, which upsets Opus."""
-    return type("SequentialSoundFile", (import_soundfile().SoundFile,), {"seekable": lambda self: False})
+    plain = import_soundfile().SoundFile
+    remembered = {name: functools.cached_property(getattr(plain, name).fget) for name in ("format", "subtype")}
+    return type("SequentialSoundFile", (plain,), {"seekable": lambda self: False, **remembered})
 
 
 class SndfileDecoder(Decoder):
