@@ -13,7 +13,8 @@ from ...core._checks import check_choice
 from .._files import File, can_seek, name_of, suffix_of, write_binary
 from .formats import BACKENDS, LOSSY, choose_format, import_soundfile
 
-_FRAMES_PER_WRITE = 1 << 17  # The Vorbis encoder keeps a block on its stack.
+_SAMPLES_PER_WRITE = 1 << 19
+_OGG_FRAMES_PER_WRITE = 1 << 17  # The Vorbis encoder keeps a block on its stack.
 _MAX_CHANNELS = 1024
 
 
@@ -66,12 +67,14 @@ def dump_audio(
     if frames.is_floating_point() and not stores_floats and frames.numel():
         _check_range(frames, name_of(uri), clips=name not in LOSSY)
 
+    block_frames = _OGG_FRAMES_PER_WRITE if container == "OGG" else _SAMPLES_PER_WRITE // frames.shape[1]
+
     def encode(stream: IO[bytes]) -> None:
         target = stream if can_seek(stream) else io.BytesIO()  # Headers are completed at the end.
         guarded = _GuardedWriter(target)
         try:
             with soundfile.SoundFile(guarded, "w", **settings) as sound:
-                for block in frames.split(_FRAMES_PER_WRITE):
+                for block in frames.split(block_frames):
                     sound.write(_as_samples(block, stores_floats or name in LOSSY, subtype))
                     guarded.check()
         except soundfile.LibsndfileError as error:
