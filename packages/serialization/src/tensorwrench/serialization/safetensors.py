@@ -78,7 +78,7 @@ def dump_safetensors(
     ordered = dict(sorted(checked.items(), key=lambda item: (rank[item[1].dtype], item[0])))
 
     # The library's writers cannot stream. For 400 MiB of tensors they take 410 MiB more if those are tied or
-    # transposed, and 806 MiB for an open file, where this takes at most 17.
+    # transposed, and 806 MiB for an open file, where this takes at most about 20.
     def encode(stream: IO[bytes]) -> None:
         stream.write(_header(ordered, metadata))
         for tensor in ordered.values():
