@@ -122,11 +122,15 @@ def patches(cls: type) -> list[FunctionType]:
     """Return the user's functions that were put into a library's class, or into one of its bases."""
     found = []
     for base in cls.__mro__:
-        library = f"{base.__module__}.".partition(".")[0] + "."
-        for value in [] if base.__flags__ & IMMUTABLE_TYPE else list(vars(base).values()):
+        if base.__flags__ & IMMUTABLE_TYPE or is_users_class(base):
+            continue
+        library = str(base.__module__).partition(".")[0] + "."
+        for value in list(vars(base).values()):
             function = getattr(value, _HELD[type(value)]) if type(value) in _HELD else value
-            if type(function) is FunctionType and not function.__globals__.get("__name__", "").startswith(library):
-                found += [function] if is_users_function(function) and not is_users_class(base) else []
+            if type(function) is not FunctionType or function.__globals__.get("__name__", "").startswith(library):
+                continue  # Most members end here, which spares the slower check.
+            if is_users_function(function):
+                found.append(function)
     return found
 
 
