@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given, strategies as st
 
+from tensorwrench.nn.functional import onehot_to_index
 from tensorwrench.utils.return_types import top_p
 
 pytest.importorskip("torchwrench")
@@ -47,8 +48,8 @@ def test_complex_values_from_an_array_of_integers():
     assert_same("view_as_complex", np.array([[1, 2], [3, 4]]))
 
 
-def test_one_row_of_an_array_gives_a_scalar():
-    assert_same("onehot_to_index", np.array([False, True]))
+def test_one_row_of_an_array_gives_an_array_unlike_in_torchwrench():
+    assert repr(onehot_to_index(np.array([False, True]))) == "array(1)"
 
 
 @pytest.mark.filterwarnings("ignore:__array_wrap__")

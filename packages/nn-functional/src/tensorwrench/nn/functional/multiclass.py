@@ -67,7 +67,7 @@ def onehot_to_index(onehot: TensorOrArray, *, padding_idx: int | None = None, di
     tensor([ 1, -1])
     """
     if isinstance(onehot, np.ndarray):
-        return onehot_to_index(ndarray_to_tensor(onehot), padding_idx=padding_idx, dim=dim).numpy()[()]
+        return onehot_to_index(ndarray_to_tensor(onehot), padding_idx=padding_idx, dim=dim).numpy()
     peak, index = _best(onehot, dim, "onehot")
     if padding_idx is not None:
         return index.masked_fill(peak == 0, padding_idx)
