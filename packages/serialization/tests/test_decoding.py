@@ -3,7 +3,7 @@ import io
 import pytest
 from hypothesis import given, strategies as st
 
-from tensorwrench.serialization import dump_json, dump_torch, load_csv, load_json, load_jsonl, load_yaml
+from tensorwrench.serialization import dump_json, dump_torch, load_csv, load_json, load_jsonl, load_text, load_yaml
 
 from .helpers import write
 
@@ -24,15 +24,12 @@ def test_unicode_is_detected(load, text, expected, encoding, mark, line_end):
     assert load(io.BytesIO((mark + text.replace("\n", line_end)).encode(encoding))) == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_unmarked_utf16_in_another_script(encoding):
-    assert load_csv(io.BytesIO("дичь\nжилищ\n".encode(encoding))) == [{"дичь": "жилищ"}]
-
-
 @every_reader
-def test_windows_1252_is_read_with_a_warning(load, text, expected):
-    with pytest.warns(UnicodeWarning, match=r"Windows-1252.*encoding="):
-        assert load(io.BytesIO(text.encode("cp1252"))) == expected
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp850", "gbk"])
+def test_other_text_needs_its_encoding(load, text, expected, encoding):
+    with pytest.raises(ValueError, match=r"line \d: byte 0x.. is not Unicode.*encoding="):
+        load(io.BytesIO(text.encode(encoding)))
+    assert load(io.BytesIO(text.encode(encoding)), encoding=encoding) == expected
 
 
 @every_reader
@@ -45,15 +42,10 @@ def test_utf8_is_never_taken_for_anything_else(text):
     assert load_json(io.BytesIO(dump_json(text).encode())) == text
 
 
-@pytest.mark.parametrize("text", ["é", "€ ± § ©®™ ½¼¾ «» ¿¡", "“hi” \u2013 it\u2019s…", "ÄÖÜ äöüß"])
-def test_windows_1252_of_any_look(text):
-    with pytest.warns(UnicodeWarning):
-        assert load_csv(io.BytesIO(f"{text}\n".encode("cp1252")), header=False) == [{"0": text}]
-
-
-def test_another_code_page_gets_the_warning_too(tmp_path):
-    with pytest.warns(UnicodeWarning, match=r"a\.csv: is not Unicode.*encoding="):
-        load_csv(write(tmp_path / "a.csv", "a\nжилищ\n".encode("cp1251")))
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_one_damaged_byte_is_an_error(mark):
+    with pytest.raises(ValueError, match="line 3: byte 0xc3"):
+        load_text(io.BytesIO(mark + "a\né\n".encode() + b"\xc3\n"))
 
 
 @pytest.mark.parametrize(("encoding", "message"), [(None, "is not Unicode"), ("utf-8", "line 2: byte 0x81")])

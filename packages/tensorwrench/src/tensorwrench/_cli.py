@@ -29,6 +29,18 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"needs the name of a text encoding, such as cp1252, got {name!r}") from None
+    return name
+
+
+def _add_encoding(command: argparse.ArgumentParser, files: str) -> None:
+    command.add_argument("--encoding", type=_encoding, metavar="E", help=f"of {files}, if not Unicode, such as cp1252")
+
+
 def _demo(args: argparse.Namespace) -> int:
     if (args.train is None) != (args.test is None):
         raise ValueError("--train and --test go together; give both, or neither for synthetic audio")
@@ -38,7 +50,7 @@ def _demo(args: argparse.Namespace) -> int:
 
     if args.transcribe:
         return demo.transcribe(args.transcribe, args.out, usable_device(args.device))
-    demo.run(args.train and (args.train, args.test), args.out, args.epochs, usable_device(args.device))
+    demo.run(args.train and (args.train, args.test), args.out, args.epochs, usable_device(args.device), args.encoding)
     return 0
 
 
@@ -76,6 +88,7 @@ def _pack(args: argparse.Namespace) -> int:
         overwrite=args.overwrite,
         verbose=True,
         shard=(rank, world_size) if world_size > 1 else None,
+        encoding=args.encoding,
     )
     print(f"{summary}\n", end="")  # In one piece, among the other ranks' output.
     return 0
@@ -100,16 +113,19 @@ def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.Argument
     transcribe.add_argument("--hotwords", type=_path, metavar="FILE", help="phrases to favour, one on each line")
     each = "{name} in it stands for each recording's name (default: print path<TAB>text)"
     transcribe.add_argument("-o", "--output", type=_path, metavar="OUT", help=f"{formats}; {each}")
+    _add_encoding(transcribe, "the hotwords")
     transcribe.set_defaults(run=_speech_commands.transcribe)
 
     align.add_argument("--partial", action="store_true", help="there is other speech around TEXT's lines")
     align.add_argument("-o", "--output", type=_path, required=True, metavar="OUT", help=formats)
+    _add_encoding(align, "TEXT")
     align.set_defaults(run=_speech_commands.align)
 
     score = commands.add_parser("score", help="count a transcript's word and character errors")
     score.add_argument("reference", type=_path, metavar="REFERENCE", help="lines of id<TAB>text, or Kaldi's `id text`")
     score.add_argument("hypothesis", type=_path, metavar="HYPOTHESIS", help="the same, or what transcribe printed")
     score.add_argument("--json", action="store_true", help="print the report as JSON")
+    _add_encoding(score, "both files")
     score.set_defaults(run=_speech_commands.score)
 
 
@@ -126,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--epochs", type=_positive, default=20, metavar="N", help="default: %(default)s")
     demo.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
     demo.add_argument("--transcribe", nargs="+", metavar="WAV", help="print path<TAB>text with the model in --out")
+    _add_encoding(demo, "both corpora")
     demo.set_defaults(run=_demo)
 
     pack = commands.add_parser("pack", help="store a speech corpus's ids, texts and features in an HDF5 file")
@@ -137,6 +154,7 @@ def _parser() -> argparse.ArgumentParser:
     pack.add_argument("--workers", type=_count, metavar="N", help="default: one for each CPU, up to 16")
     pack.add_argument("--skip-bad", action="store_true", help="name and leave out unreadable rows, instead of stopping")
     pack.add_argument("--overwrite", action="store_true", help="replace FILE.h5 if it exists")
+    _add_encoding(pack, "the corpus")
     pack.set_defaults(run=_pack)
 
     commands.add_parser("info", help="show versions, and which kernels run").set_defaults(run=_info)

@@ -18,7 +18,7 @@ def transcribe(args: argparse.Namespace) -> int:
         raise ValueError("--alpha weighs a language model, so it needs --lm")
     outputs = _outputs(args.output, args.audio, [args.hotwords, args.lm]) if args.output else {}
     options = {"alpha": args.alpha, "beta": args.beta, "beam_width": args.beam}
-    options["hotwords"] = args.hotwords and speech.read_hotwords(args.hotwords)
+    options["hotwords"] = args.hotwords and speech.read_hotwords(args.hotwords, encoding=args.encoding)
     options["lm"] = args.lm and ctc.NgramModel.load(args.lm)
     model = speech.load_model(args.model, usable_device(args.device))
     decoder = ctc.BeamDecoder(model.vocabulary, **{name: value for name, value in options.items() if value is not None})
@@ -44,10 +44,10 @@ def transcribe(args: argparse.Namespace) -> int:
 
 
 def align(args: argparse.Namespace) -> int:
-    from .serialization._decoding import read_text
+    from .serialization import load_text
 
     output = _outputs(args.output, [args.audio], [args.text])[args.audio]
-    text = read_text(args.text)
+    text = load_text(args.text, encoding=args.encoding)
     if not text.split():
         raise ValueError(f"{args.text}: holds no words")
     model = speech.load_model(args.model, usable_device(args.device))
@@ -56,7 +56,7 @@ def align(args: argparse.Namespace) -> int:
 
 
 def score(args: argparse.Namespace) -> int:
-    report = speech.score(args.reference, args.hypothesis)
+    report = speech.score(args.reference, args.hypothesis, encoding=args.encoding)
     print(json.dumps(report.as_dict(), indent=1) if args.json else report)
     return 0
 

@@ -14,8 +14,8 @@ from .. import core
 from ..core._checks import check_choice
 from ..core._optional import is_instance, require
 from ._csv_reading import DELIMITERS, Table, cells_of_any_length, read_table
-from ._decoding import read_text
 from ._files import File, name_of, suffix_of, write_text
+from .text import load_text
 
 CSVBackend: TypeAlias = Literal["csv", "pandas", "auto"]
 OrientExtended: TypeAlias = Literal["list", "dict", "dataframe", "auto"]
@@ -150,7 +150,7 @@ def load_csv(
         backend: other keywords go to `csv.reader`, or with `"pandas"` to `pandas.read_csv`.
         delimiter: by default found from a `sep=` line or the first rows, among comma, semicolon, tab and bar.
         skiprows: the number of lines before the table, such as titles.
-        encoding: by default detected.
+        encoding: needed unless the file is Unicode.
 
     Raises:
         ValueError: with the file and line, if the rows do not form one table or a column's name is repeated.
@@ -163,7 +163,7 @@ def load_csv(
     options = csv_backend_kwds
     if backend != "pandas":
         _refuse_pandas_options(options.keys() - {*_DIALECT_OPTIONS, "strict"})
-    text = read_text(fpath, encoding)
+    text = load_text(fpath, encoding=encoding)
     if _LAYOUT_OPTIONS & options.keys():
         if comment_start or strip_content:
             raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
@@ -317,7 +317,8 @@ class _Renderer:
 
     def pieces(self, rows: Iterator[_Row]) -> Iterator[str]:
         for first in itertools.islice(rows, 1):
-            yield self._row([_plain(cell) for cell in first], first=True)
+            line = self._row([_plain(cell) for cell in first], first=True)
+            yield f"\ufeff{line}" if "\0" in line[:2] else line  # Without the mark, it would be read as UTF-16.
             self.note_first(first)
         while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
             if not _PLAIN_TYPES.issuperset(map(type, itertools.chain.from_iterable(batch))):
@@ -336,7 +337,6 @@ class _Renderer:
             self._blank_line.search(lines)
             or (self._header_line and f"\n{self._header_line}" in lines)
             or (self._line_end != "\r\n" and "\r" in text)
-            or "\0" in text  # Beside a line end, it would look like UTF-16.
             or (self._delimiter == "\t" and '"' in text and any(line.count('"') % 2 for line in text.split("\n")))
             or (width == 1 and self._misleading.search(text))
         )

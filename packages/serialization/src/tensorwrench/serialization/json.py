@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from .. import core
-from ._decoding import as_text, read_text
 from ._files import File, name_of
 from ._json import batched_text, decode_document, loadable, make_encoder, parse, write_json_text
+from .text import _as_text, load_text
 
 
 def dump_json(
@@ -77,13 +77,13 @@ def load_json(
     encoding: str | None = None,
     **json_loads_kwds: Any,
 ) -> Any:
-    """Read a JSON file. Its encoding is detected unless given, and other keywords are those of `json.loads`.
+    """Read a JSON file. `encoding` is needed unless it is Unicode. Other keywords are those of `json.loads`.
 
     Raises:
         json.JSONDecodeError: with the file and line, for bad syntax, a duplicate key or more than 200 levels of
             nesting. With `on_error="default"`, `default` is returned instead.
     """
-    return parse(read_text(file, encoding), name_of(file), decode_document, on_error, default, json_loads_kwds)
+    return parse(load_text(file, encoding=encoding), name_of(file), decode_document, on_error, default, json_loads_kwds)
 
 
 def loads_json(
@@ -95,7 +95,7 @@ def loads_json(
     **json_loads_kwds: Any,
 ) -> Any:
     """Parse `content` as `load_json` does a file."""
-    return parse(as_text(content, "<content>"), "<content>", decode_document, on_error, default, json_loads_kwds)
+    return parse(_as_text(content, "<content>"), "<content>", decode_document, on_error, default, json_loads_kwds)
 
 
 read_json = load_json

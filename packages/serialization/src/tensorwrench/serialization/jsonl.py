@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from .. import core
 from ..core._optional import is_instance
-from ._decoding import read_text
 from ._files import File, name_of
 from ._json import PIECES_PER_WRITE, loadable, make_encoder, parse, write_json_text
+from .text import load_text
 
 # torchwrench wrote one indented array under this extension. Neither form is a line that dump_jsonl writes.
 _WHOLE_ARRAY = re.compile(r"\s*\[[ \t]*[\r\n]|\[\]\Z")
@@ -78,7 +78,7 @@ def load_jsonl(
 
     A file that holds one indented JSON array gives that array's items.
     """
-    return parse(read_text(file, encoding), name_of(file), _decode_lines, on_error, default, json_loads_kwds)
+    return parse(load_text(file, encoding=encoding), name_of(file), _decode_lines, on_error, default, json_loads_kwds)
 
 
 def _decode_lines(decoder: json.JSONDecoder, text: str) -> list[Any]:

@@ -11,10 +11,10 @@ from yaml.scanner import ScannerError
 from .. import core
 from ..core._checks import check_choice
 from ..core._optional import is_instance, require
-from ._decoding import as_text, read_text
 from ._files import File, name_of, write_text
 from ._yaml.dumping import make_dumper
 from ._yaml.loading import load_document
+from .text import _as_text, load_text
 
 YamlLoaders: TypeAlias = type[Any] | functools.partial[Any]  # PyYAML's loader classes share no base.
 
@@ -102,7 +102,7 @@ def load_yaml(
     on_error: Literal["raise", "ignore"] = "raise",
     encoding: str | None = None,
 ) -> Any:
-    """Read a YAML file as data. `1e-3` is a float, and the encoding is detected unless given.
+    """Read a YAML file as data. `1e-3` is a float, and `encoding` is needed unless the file is Unicode.
 
     With `on_error="ignore"`, bad syntax gives None.
 
@@ -110,7 +110,7 @@ def load_yaml(
         yaml.YAMLError: with the file and line, for bad syntax, a duplicate key, an unknown tag, more than 200 levels of
             nesting, or aliases that expand the document both 100 times and past a million values.
     """
-    return _load(read_text(file, encoding), name_of(file), Loader, on_error)
+    return _load(load_text(file, encoding=encoding), name_of(file), Loader, on_error)
 
 
 def loads_yaml(
@@ -118,7 +118,7 @@ def loads_yaml(
 ) -> Any:
     """Parse `content` as `load_yaml` does a file."""
     if isinstance(content, str | bytes):
-        return _load(as_text(content, "<content>"), "<content>", Loader, on_error)
+        return _load(_as_text(content, "<content>"), "<content>", Loader, on_error)
     return load_yaml(content, Loader=Loader, on_error=on_error)
 
 

@@ -37,12 +37,12 @@ def columns_of(utterance: Utterance, waveform: Tensor, rate: int) -> dict[str, A
     return {"features": features, "text": text, "digest": fingerprint((waveform, rate))}
 
 
-def count_rows(corpus: Path) -> int:
+def count_rows(corpus: Path, encoding: str | None = None) -> int:
     bad: list[ValueError] = []
-    return len(read_corpus(corpus, on_bad_row=bad.append)) + len(bad)
+    return len(read_corpus(corpus, encoding=encoding, on_bad_row=bad.append)) + len(bad)
 
 
-def pack(corpus: Path, path: Path, rank: int, world_size: int) -> HDFDataset:
+def pack(corpus: Path, path: Path, rank: int, world_size: int, encoding: str | None = None) -> HDFDataset:
     """Pack this rank's share of the corpus into its shard, and open the shards of all ranks as one dataset."""
     summary = pack_corpus(
         corpus,
@@ -54,6 +54,7 @@ def pack(corpus: Path, path: Path, rank: int, world_size: int) -> HDFDataset:
         overwrite=True,
         verbose=True,
         shard=(rank, world_size),
+        encoding=encoding,
     )
     if world_size > 1:
         dist.barrier()

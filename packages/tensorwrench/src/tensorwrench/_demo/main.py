@@ -22,7 +22,9 @@ REGISTRY = "registry.json"
 MODEL_NAME = "demo"
 
 
-def run(manifests: tuple[Path, Path] | None, out: Path, epochs: int, device: torch.device) -> None:
+def run(
+    manifests: tuple[Path, Path] | None, out: Path, epochs: int, device: torch.device, encoding: str | None = None
+) -> None:
     rank, world_size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     if world_size > 1:  # Under torchrun.
         if device.type == "cuda":
@@ -40,10 +42,11 @@ def run(manifests: tuple[Path, Path] | None, out: Path, epochs: int, device: tor
             synthetic.write_corpus(out / "synthetic")
         if world_size > 1:
             dist.barrier()
-    sizes = [corpus.count_rows(manifest) for manifest in manifests]  # A mistake in either shows before any packing.
+    # A mistake in either corpus shows before any packing.
+    sizes = [corpus.count_rows(manifest, encoding) for manifest in manifests]
     sets = {}
     for split, manifest, size in zip(("train", "test"), manifests, sizes, strict=True):
-        sets[split] = corpus.pack(manifest, out / f"{split}.h5", rank, world_size)
+        sets[split] = corpus.pack(manifest, out / f"{split}.h5", rank, world_size, encoding)
         say(f"{split}: {len(sets[split])} recordings, {size - len(sets[split])} skipped")
     say(f"kernels on {device}: lightconv {lightconv.backend(device)}, ctc {ctc.backend(device)}")
 

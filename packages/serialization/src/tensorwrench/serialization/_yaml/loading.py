@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 import yaml
 
 from ...core._nesting import MAX_DEPTH
-from .._decoding import line_at
 from .checks import FALSE_SPACES, TOO_DEEP, InvalidDocument, check_document, invalid
 from .tags import CONSTRUCTORS, PYTHON, resolve_exponents
 
@@ -31,7 +30,7 @@ def load_document(text: str, name: str, base: Any, keywords: dict[str, Any]) -> 
         error.note = error.note or _invisible_cause(text, error.problem_mark)
         raise
     except yaml.reader.ReaderError as error:
-        line = line_at(text, max(text.find(chr(error.character)), 0))
+        line = text.partition(chr(error.character))[0].count("\n") + 1
         raise InvalidDocument(
             problem=f"{name}, line {line}: character {error.character:#04x}: {error.reason}"
         ) from None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...serialization._decoding import read_text
+from ...serialization import load_text
 from .utterance import Row, Utterance
 
 _PATHS_TRIED = 100
@@ -55,12 +55,17 @@ def duration_until(start: float, end: Any) -> float:
 def keyed_lines(path: Path, encoding: str | None) -> dict[str, tuple[str, str]]:
     """Return, by each line's first word, where the line is and the rest of it."""
     entries: dict[str, tuple[str, str]] = {}
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", read_text(path, encoding)), 1):
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", load_text(path, encoding=encoding)), 1):
         if words := line.lstrip("\ufeff").split(maxsplit=1):  # Joined files keep their byte-order marks.
             if words[0] in entries:
                 raise ValueError(f"{path} line {number}: {words[0]!r} is already at {entries[words[0]][0]}")
             entries[words[0]] = f"{path} line {number}", "".join(words[1:]).strip()
     return entries
+
+
+def suffix_of(path: Path) -> str:
+    """Return the lower-case extension that names the format: `.tsv` for `a.TSV.gz`."""
+    return Path(re.sub(r"\.(gz|gzip|bz2|xz|lzma)$", "", path.name.lower())).suffix
 
 
 def by_lower_name(folder: Path) -> dict[str, Path]:

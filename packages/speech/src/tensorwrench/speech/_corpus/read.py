@@ -8,9 +8,8 @@ from typing import Any
 
 from ...core.paths import PathLike, as_path
 from ...serialization import load_jsonl
-from ...serialization._files import suffix_of
 from . import librispeech
-from .cells import by_lower_name
+from .cells import by_lower_name, suffix_of
 from .kaldi import read_kaldi
 from .lhotse import is_cut, read_cuts
 from .manifest import read_nemo

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...serialization import load_csv
-from ...serialization._files import suffix_of
-from .cells import by_lower_name, folder_holding
+from .cells import by_lower_name, folder_holding, suffix_of
 from .manifest import NAMES, columns_of, utterances_of
 from .utterance import Row
 

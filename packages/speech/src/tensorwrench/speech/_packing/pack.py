@@ -33,6 +33,7 @@ def pack_corpus(
     overwrite: bool = False,
     verbose: bool = False,
     shard: tuple[int, int] | None = None,
+    encoding: str | None = None,
 ) -> PackSummary:
     """Store each utterance's `id`, `text` and features in an HDF5 file, which appears whole or not at all.
 
@@ -48,6 +49,7 @@ def pack_corpus(
         overwrite: replace an existing file, which is otherwise an error.
         verbose: show a progress bar and the skipped rows, on standard error.
         shard: `(rank, world_size)`, to pack only that share of the corpus, into `NAME-RANK.h5`.
+        encoding: of the corpus's text files, if they are not Unicode.
     """
     if not callable(features):
         check_choice("features", features, FEATURES)
@@ -71,7 +73,8 @@ def pack_corpus(
 
     if isinstance(corpus, str | os.PathLike):
         # Every rank meets the rows that make no utterance, so only the first reports them.
-        name, utterances = str(corpus), read_corpus(corpus, on_bad_row=identity if rank and skip_bad else reject)
+        on_bad_row = identity if rank and skip_bad else reject
+        name, utterances = str(corpus), read_corpus(corpus, encoding=encoding, on_bad_row=on_bad_row)
     else:
         name, utterances = "the corpus", list(corpus)
     if not utterances:

@@ -3,14 +3,15 @@
 import re
 
 from ...core.paths import PathLike
-from ...serialization._decoding import read_text
+from ...serialization import load_text
 
 _HEADER = re.compile(r"(id|path|utt\w*|audio|file\w*)\s+(text|transcript\w*|sentence)", re.IGNORECASE)
 
 
-def read_texts(path: PathLike) -> dict[str, str]:
+def read_texts(path: PathLike, encoding: str | None = None) -> dict[str, str]:
     """A line's id ends at its first tab or, if it has none, at its first space."""
-    lines = (line.lstrip("\ufeff") for line in re.split(r"\r\n|\r|\n", read_text(path)))  # Joined files keep marks.
+    content = load_text(path, encoding=encoding)
+    lines = (line.lstrip("\ufeff") for line in re.split(r"\r\n|\r|\n", content))  # Joined files keep their marks.
     rows = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if rows and _HEADER.fullmatch(rows[0][1].strip()):
         del rows[0]

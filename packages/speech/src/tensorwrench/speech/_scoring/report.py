@@ -66,20 +66,25 @@ class ErrorReport:
 
 
 def score(
-    references: Mapping[str, str] | PathLike, hypotheses: Mapping[str, str] | PathLike, *, worst: int = 10
+    references: Mapping[str, str] | PathLike,
+    hypotheses: Mapping[str, str] | PathLike,
+    *,
+    worst: int = 10,
+    encoding: str | None = None,
 ) -> ErrorReport:
     """Compare the texts that have the same id, and list the `worst` pairs by their number of word errors.
 
     Each side maps ids to texts, or is a file of `id<TAB>text` or `id text` lines. A hypothesis whose id is a path, as
     `tensorwrench transcribe` prints them, also matches its file's name without the extension. Letter case and
-    punctuation count. The width of white space and the Unicode form of accents do not.
+    punctuation count. The width of white space and the Unicode form of accents do not. `encoding` is that of
+    both files, if they are not Unicode.
 
     >>> report = score({"a": "one two three"}, {"audio/a.wav": "one too three four"})
     >>> round(report.wer, 2), report.worst[0].differences
     (0.67, 'one [-two-]{+too+} three {+four+}')
     """
     worst = as_int("worst", worst, 0)
-    wanted, given = _words_by_id("references", references), _words_by_id("hypotheses", hypotheses)
+    wanted, given = _words_by_id("references", references, encoding), _words_by_id("hypotheses", hypotheses, encoding)
     given = _renamed(given, wanted)
     ids = [key for key in wanted if key in given]
     if not ids:
@@ -106,9 +111,9 @@ def score(
     )
 
 
-def _words_by_id(name: str, source: Mapping[str, str] | PathLike) -> dict[str, list[str]]:
+def _words_by_id(name: str, source: Mapping[str, str] | PathLike, encoding: str | None) -> dict[str, list[str]]:
     words = {}
-    for key, text in (source if isinstance(source, Mapping) else read_texts(source)).items():
+    for key, text in (source if isinstance(source, Mapping) else read_texts(source, encoding)).items():
         if not isinstance(text, str):
             raise TypeError(f"{name} must map ids to strings, but {key!r} has {text!r}")
         words[unicodedata.normalize("NFC", str(key))] = unicodedata.normalize("NFC", text).split()

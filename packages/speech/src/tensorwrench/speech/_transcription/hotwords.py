@@ -2,13 +2,13 @@
 
 from ...core.paths import PathLike
 from ...ctc._decoding.search.preparation import DEFAULT_BONUS
-from ...serialization._decoding import read_text
+from ...serialization import load_text
 
 
-def read_hotwords(path: PathLike) -> dict[str, float]:
+def read_hotwords(path: PathLike, *, encoding: str | None = None) -> dict[str, float]:
     """Return `hotwords` for a `BeamDecoder`, from a file whose lines are `phrase` or `phrase<TAB>bonus`."""
     hotwords = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(load_text(path, encoding=encoding).splitlines(), 1):
         phrase, _, bonus = line.lstrip("\ufeff").strip().partition("\t")
         if not phrase:
             continue
