@@ -106,3 +106,29 @@ def test_an_existing_file_is_kept_unless_overwritten(manifest, tmp_path):
     with pytest.raises(FileExistsError, match="--overwrite"):
         pack_corpus(manifest, tmp_path / "a.h5")
     assert len(items(pack_corpus(manifest, tmp_path / "a.h5", overwrite=True))) == 20
+
+
+CORPORA = {
+    "a.csv": {"a.csv": "path,text\n1-2-0.wav,so\n"},
+    "data": {"data/wav.scp": "r 1-2-0.wav", "data/segments": "u r 0 1", "data/text": "u so", "data/utt2spk": "u ann"},
+    ".": {"1-2.trans.txt": "1-2-0 SO"},
+}
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize("corpus", CORPORA)
+def test_an_input_is_never_replaced(tmp_path, monkeypatch, corpus, link):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    noise(tmp_path / "1-2-0.wav", 1)
+    for name, text in CORPORA[corpus].items():
+        (tmp_path / name).write_text(text)
+    for number, name in enumerate([*CORPORA[corpus], "1-2-0.wav"]):
+        before, output = (tmp_path / name).read_bytes(), f"{number}.h5" if link else name
+        if link:
+            link(tmp_path / name, output)
+        with pytest.raises(ValueError, match="would replace the input"):
+            pack_corpus(corpus, output, overwrite=True, skip_bad=True)
+        assert (tmp_path / name).read_bytes() == before
+    for _ in range(2):
+        assert pack_corpus(corpus, "data/a.h5", overwrite=True, skip_bad=True).seconds == [1.0]

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Generator, Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 from torch.utils.data import DataLoader
@@ -13,9 +14,11 @@ from ...core import identity
 from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
 from ...data import pack_to_hdf
+from .._corpus.librispeech import find_transcripts
 from .._corpus.read import read_corpus
 from .._corpus.utterance import Utterance
 from .extraction import FEATURES, Features, Jobs, plan_jobs
+from .inputs import refuse_to_replace
 from .summary import PackSummary
 
 _HOW_TO_SKIP = "To leave out such rows, pass --skip-bad, or skip_bad=True"
@@ -46,7 +49,7 @@ def pack_corpus(
         mono: average the channels. Otherwise they are the first axis of a recording that has several.
         workers: processes that decode and compute. With 0, this one does.
         skip_bad: leave out rows that cannot be read, instead of raising ValueError at the first.
-        overwrite: replace an existing file, which is otherwise an error.
+        overwrite: replace an existing file, which is otherwise an error. An input is never replaced.
         verbose: show a progress bar and the skipped rows, on standard error.
         shard: `(rank, world_size)`, to pack only that share of the corpus, into `NAME-RANK.h5`.
         encoding: of the corpus's text files, if they are not Unicode.
@@ -75,10 +78,12 @@ def pack_corpus(
         # Every rank meets the rows that make no utterance, so only the first reports them.
         on_bad_row = identity if rank and skip_bad else reject
         name, utterances = str(corpus), read_corpus(corpus, encoding=encoding, on_bad_row=on_bad_row)
+        listings = _listings(as_path(corpus))
     else:
-        name, utterances = "the corpus", list(corpus)
+        name, utterances, listings = "the corpus", list(corpus), []
     if not utterances:
         raise ValueError(f"{name} has no rows that make an utterance")
+    refuse_to_replace(summary.path, [*listings, *{utterance.audio for utterance in utterances}])
     mine = utterances[len(utterances) * rank // world_size : len(utterances) * (rank + 1) // world_size]
     jobs: Any = Jobs(plan_jobs(mine), features if callable(features) else FEATURES[features], rate, mono)
 
@@ -102,3 +107,12 @@ def pack_corpus(
         exists: Any = "overwrite" if overwrite else "error"
         pack_to_hdf(stream, summary.path, user_attrs=settings, exists=exists, allow_empty=True).close()
     return summary
+
+
+def _listings(corpus: Path) -> list[Path]:
+    """Return the text files of a corpus."""
+    folder = corpus.parent if corpus.name.lower() == "wav.scp" else corpus
+    if not folder.is_dir():
+        return [corpus]
+    kaldi = [path for path in folder.iterdir() if path.name.lower() in ("wav.scp", "segments", "text", "utt2spk")]
+    return kaldi + find_transcripts(folder)
