@@ -18,8 +18,8 @@ from typing import Any, Self
 import torch
 
 from ..core._fingerprint.code import is_library
-from ..core._fingerprint.strict import StrictEncoder, owners_in
 from ..core.atomic import atomic_write
+from ._cache_digest import StrictEncoder, owners_in
 
 _MAX_REMEMBERED = 4096
 _SOURCES_VERSION = 1

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._optional import is_instance
-from .code import IMMUTABLE_TYPE, is_users_class, is_users_function
+from ..core._fingerprint.code import IMMUTABLE_TYPE, is_users_class, is_users_function
+from ..core._optional import is_instance
 
 _PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
 _HELD: dict[type, str] = {classmethod: "__func__", staticmethod: "__func__", property: "fget"}

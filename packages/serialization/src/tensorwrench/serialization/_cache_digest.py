@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .code import (
+from ..core._fingerprint.code import (
     cell_values,
     describe_function,
     is_library,
@@ -26,10 +26,10 @@ from .code import (
     names_used,
     narrow,
 )
-from .encoder import Encoder
-from .nodes import Blob, Globals, Node, qualified_name
-from .omissions import is_pandas, omitted_members, omitted_traits, patches
-from .reach import reach_of
+from ..core._fingerprint.encoder import Encoder
+from ..core._fingerprint.nodes import Blob, Globals, Node, qualified_name
+from ._cache_bytecode import reach_of
+from ._cache_traits import is_pandas, omitted_members, omitted_traits, patches
 
 _SCALARS = {NoneType, bool, int, float, complex, str, bytes}
 _PLAIN = {*_SCALARS, tuple, CodeType, Node, Blob, Globals}
