@@ -15,7 +15,7 @@ from .helpers import peak_bytes
 def test_pieces_are_small_and_join_to_the_c_order_bytes(wrap, shape, limit, step):
     array = np.arange(np.prod(shape, dtype=int) * step, dtype=np.int32)[::step].reshape(shape).T
     with mock.patch.object(_chunks, "CHUNK_BYTES", limit):
-        parts = [bytes(_chunks.raw_bytes(piece)) for piece in _chunks.pieces(wrap(array))]
+        parts = [bytes(_chunks.raw_bytes(chunk)) for chunk in _chunks.iter_chunks(wrap(array))]
     assert b"".join(parts) == array.tobytes()
     assert all(len(part) <= max(limit, 4) for part in parts)
 

@@ -15,7 +15,7 @@ from typing import Any, get_origin
 import numpy as np
 import torch
 
-from ._nesting import Trail
+from ._nesting import Ancestors
 from ._optional import is_instance
 
 _SCALARS = frozenset({bool, int, float, complex, str, bytes, NoneType})
@@ -40,11 +40,11 @@ def as_builtin(x: Any, **kwargs: Any) -> Any:
     >>> as_builtin({"ids": torch.tensor([1, 2]), "betas": (0.9, np.float32(0.5)), "dtype": torch.float16})
     {'ids': [1, 2], 'betas': [0.9, 0.5], 'dtype': 'torch.float16'}
     """
-    trail = Trail("as_builtin")
-    return trail.run(_convert, x, trail)
+    ancestors = Ancestors("as_builtin")
+    return ancestors.run(_convert, x, ancestors)
 
 
-def _convert(x: Any, trail: Trail) -> Any:
+def _convert(x: Any, ancestors: Ancestors) -> Any:
     cls = type(x)
     if cls in _SCALARS:
         return x
@@ -53,25 +53,25 @@ def _convert(x: Any, trail: Trail) -> Any:
     is_sequence = cls is list or cls is tuple
     if is_sequence and _SCALARS.issuperset(map(type, x)):
         return list(x)
-    trail.enter(x)
+    ancestors.enter(x)
     result: Any
     if is_sequence:
-        result = [item if type(item) in _SCALARS else _convert(item, trail) for item in x]
+        result = [item if type(item) in _SCALARS else _convert(item, ancestors) for item in x]
     elif cls is dict:
-        result = _convert_items(x.items(), trail)
+        result = _convert_items(x.items(), ancestors)
     else:
-        result = _convert_other(x, trail)
-    trail.popitem()
+        result = _convert_other(x, ancestors)
+    ancestors.popitem()
     return result
 
 
-def _convert_items(items: Iterable[tuple[Any, Any]], trail: Trail) -> dict[Any, Any]:
+def _convert_items(items: Iterable[tuple[Any, Any]], ancestors: Ancestors) -> dict[Any, Any]:
     result = {}
     for key, value in items:
-        plain = key if type(key) in _SCALARS else _hashable(_convert(key, trail))
+        plain = key if type(key) in _SCALARS else _hashable(_convert(key, ancestors))
         if plain in result:
             raise ValueError(f"as_builtin would lose a value, since two keys both become {plain!r}")
-        result[plain] = value if type(value) in _SCALARS else _convert(value, trail)
+        result[plain] = value if type(value) in _SCALARS else _convert(value, ancestors)
     return result
 
 
@@ -82,15 +82,15 @@ def _hashable(key: Any) -> Any:
     return key
 
 
-def _convert_other(x: Any, trail: Trail) -> Any:
+def _convert_other(x: Any, ancestors: Ancestors) -> Any:
     if isinstance(x, np.ndarray | np.generic):
-        return _convert_array(x, trail)
+        return _convert_array(x, ancestors)
     if isinstance(x, torch.Tensor):
         if x.is_nested:
             return [row.tolist() for row in x.unbind()]
         return (x.dequantize() if x.is_quantized else x.to_dense()).tolist()
     if isinstance(x, enum.Enum):
-        return x.name if x.name is not None else _convert(x.value, trail)  # An empty Flag has no name.
+        return x.name if x.name is not None else _convert(x.value, ancestors)  # An empty Flag has no name.
     if isinstance(x, _AS_TEXT):
         return str(x)
     for base, unwrap in _UNWRAP.items():
@@ -101,11 +101,11 @@ def _convert_other(x: Any, trail: Trail) -> Any:
     if is_instance(x, "pandas._libs.missing", "NAType"):
         return math.nan
     if (items := _named_items(x)) is not None:
-        return _convert_items(items, trail)
+        return _convert_items(items, ancestors)
     if isinstance(x, set | frozenset):
-        return _sorted([_convert(item, trail) for item in x])
+        return _sorted([_convert(item, ancestors) for item in x])
     if isinstance(x, Iterable) and not isinstance(x, type | IOBase) and get_origin(x) is None:
-        return _convert(list(x), trail)
+        return _convert(list(x), ancestors)
     raise TypeError(f"as_builtin cannot convert a value of type {type(x).__name__}: {x!r:.80}")
 
 
@@ -119,12 +119,12 @@ def _named_items(x: Any) -> Iterable[tuple[Any, Any]] | None:
     return vars(x).items() if isinstance(x, Namespace | SimpleNamespace) else None
 
 
-def _convert_array(x: Any, trail: Trail) -> Any:
+def _convert_array(x: Any, ancestors: Ancestors) -> Any:
     if x.dtype.char in "gG":  # Long doubles have no Python type, so tolist leaves them.
         x = x.astype(float if x.dtype.char == "g" else complex)
     elif x.dtype.kind in "mM":  # tolist gives dates or bare counts, depending on the unit.
         x = x.astype(str)
-    return _convert(x.tolist(), trail) if x.dtype.kind in "OV" else x.tolist()
+    return _convert(x.tolist(), ancestors) if x.dtype.kind in "OV" else x.tolist()
 
 
 def _sorted(items: list[Any]) -> list[Any]:

@@ -18,7 +18,7 @@ def check_at_least(name: str, value: int, least: int) -> None:
 
 
 def as_int(name: str, value: Any, least: int | None = None) -> int:
-    """Return an integer of Python, NumPy or torch as an int. A bool is refused, and a symbolic size would be fixed."""
+    """Return an integer of Python, NumPy or torch as an int, and refuse a bool. This specialises a symbolic size."""
     number = None
     if not isinstance(value, bool):
         with contextlib.suppress(TypeError):

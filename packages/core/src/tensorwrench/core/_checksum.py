@@ -17,11 +17,11 @@ import numpy as np
 import torch
 
 from ._checksum_arrays import array_crc, tensor_crc
-from ._nesting import Trail
+from ._nesting import Ancestors
 from ._optional import loaded_class
 from .dtype_enum import DTypeEnum
 
-_Rule = Callable[["Summer", Any, int], int]
+_Rule = Callable[["ChecksumWalker", Any, int], int]
 _MAPS = (list, tuple, dict)
 
 
@@ -42,7 +42,7 @@ def _float_sum(x: float) -> int:
 
 
 _INT, _STR, _TUPLE = map(_tag, (int, str, tuple))
-# The checksum of a scalar is this plus the accumulator.
+# The checksum of a scalar is its function's result plus the accumulator.
 _SCALARS: dict[type, Callable[[Any], int]] = {
     int: lambda x: x + _INT,
     bool: lambda x: x + _tag(bool),
@@ -54,13 +54,13 @@ _SCALARS: dict[type, Callable[[Any], int]] = {
 
 
 @dataclasses.dataclass
-class Summer:
-    """One walk through a value. Each method takes a value and the accumulator `a`, and returns their checksum."""
+class ChecksumWalker:
+    """One traversal of a value. Each method takes a value and the accumulator `a`, and returns their checksum."""
 
     only_trainable: bool = False
     with_names: bool = False
     buffers: bool = False
-    trail: Trail = dataclasses.field(default_factory=lambda: Trail("checksum_any"))
+    ancestors: Ancestors = dataclasses.field(default_factory=lambda: Ancestors("checksum_any"))
     in_dataclass: bool = False  # A dataclass reached from another through lists, tuples and dicts counts as a dict.
 
     def total(self, x: Any, a: int, isinstance_fn: Callable[[Any, Any], bool] = isinstance) -> int:
@@ -69,10 +69,10 @@ class Summer:
         rule = _FREQUENT.get(type(x)) if isinstance_fn is isinstance else None
         rule = rule or _find_rule(x, isinstance_fn)
         outer = self.in_dataclass
-        self.in_dataclass = outer and (isinstance(x, _MAPS) or rule is Summer.dataclass)
-        self.trail.enter(x)
+        self.in_dataclass = outer and (isinstance(x, _MAPS) or rule is ChecksumWalker.dataclass)
+        self.ancestors.enter(x)
         result = rule(self, x, a)
-        self.trail.popitem()
+        self.ancestors.popitem()
         self.in_dataclass = outer
         return result
 
@@ -81,7 +81,7 @@ class Summer:
         n, kinds = len(items), set(map(type, items))
         if not kinds <= _SCALARS.keys():
             return a + sum([i * self.total(item, a + i) for i, item in enumerate(items, 1)])
-        # The same sum, with its constant terms in closed form.
+        # For scalars, the terms of that sum that do not depend on the items have a closed form.
         values, shift = (items, _INT) if kinds == {int} else ([_SCALARS[type(x)](x) for x in items], 0)
         weighted = sum(map(operator.mul, values, range(1, n + 1)))
         return a + weighted + (a + shift) * n * (n + 1) // 2 + n * (n + 1) * (2 * n + 1) // 6
@@ -126,20 +126,20 @@ class Summer:
 
 def _through(convert: Callable[[Any], Any]) -> _Rule:
     """Return the rule for a class whose instances count as `convert(x)`, plus their own class."""
-    return lambda summer, x, a: summer.total(convert(x), a + _tag(type(x)))
+    return lambda walker, x, a: walker.total(convert(x), a + _tag(type(x)))
 
 
 def _fields(container: type, *names: str) -> _Rule:
     """Return the rule for a class whose instances count by these attributes."""
-    return lambda summer, x, a: summer.items(operator.attrgetter(*names)(x), a + _tag(type(x)) + _tag(container))
+    return lambda walker, x, a: walker.items(operator.attrgetter(*names)(x), a + _tag(type(x)) + _tag(container))
 
 
-def _refuse_generator(summer: Summer, x: Any, a: int) -> int:
+def _refuse_generator(walker: ChecksumWalker, x: Any, a: int) -> int:
     raise RuntimeError("checksum_any would use up this generator: pass list(x)")
 
 
 class _Matching(type):
-    """Lets a test stand in the table as a class."""
+    """A metaclass whose `isinstance` calls a predicate, so that a predicate can be a key of `_RULES`."""
 
     test: Callable[[Any], bool]
 
@@ -158,36 +158,36 @@ def _pandas(name: str) -> type:
 # The first match wins.
 _RULES: dict[type | tuple[type, ...], _Rule] = {
     Generator: _refuse_generator,
-    (np.ndarray, np.generic, torch.Tensor): Summer.array,
-    torch.nn.Module: Summer.module,
+    (np.ndarray, np.generic, torch.Tensor): ChecksumWalker.array,
+    torch.nn.Module: ChecksumWalker.module,
     (torch.dtype, np.dtype, Path, re.Pattern): _through(str),
     _pandas("Series"): _through(lambda x: x.tolist()),
     _pandas("DataFrame"): _through(lambda x: x.to_dict()),
     slice: _through(lambda x: (x.start, x.stop, x.step)),
     functools.partial: _through(lambda x: (x.func, x.args, x.keywords)),
     _matching("NamedTuple", lambda x: isinstance(x, tuple) and hasattr(x, "_asdict")): _through(lambda x: x._asdict()),
-    MethodType: lambda summer, x, a: summer.total([summer.total(x.__self__, a), summer.total(x.__func__, a)], a),
+    MethodType: lambda walker, x, a: walker.total([walker.total(x.__self__, a), walker.total(x.__func__, a)], a),
     range: _fields(list, "start", "stop", "step"),
-    (set, frozenset): Summer.unordered,
-    (list, tuple): Summer.sequence,
+    (set, frozenset): ChecksumWalker.unordered,
+    (list, tuple): ChecksumWalker.sequence,
     enum.Enum: _fields(tuple, "name", "value"),
-    dict: Summer.mapping,
+    dict: ChecksumWalker.mapping,
     datetime.date: _fields(list, "year", "month", "day"),
-    type: lambda summer, x, a: summer.total(x.__qualname__, a),
-    _matching("Dataclass", dataclasses.is_dataclass): Summer.dataclass,
+    type: lambda walker, x, a: walker.total(x.__qualname__, a),
+    _matching("Dataclass", dataclasses.is_dataclass): ChecksumWalker.dataclass,
     str: _through(str.encode),
     (EllipsisType, NoneType): _through(lambda x: type(x).__name__),
-    FunctionType: lambda summer, x, a: summer.total(x.__qualname__, a + _crc(f"{x.__module__}.{x.__qualname__}")),
+    FunctionType: lambda walker, x, a: walker.total(x.__qualname__, a + _crc(f"{x.__module__}.{x.__qualname__}")),
     complex: _through(lambda x: [x.real, x.imag]),
-    bytes: lambda summer, x, a: zlib.crc32(x) + _tag(type(x)) + a,
-    bytearray: lambda summer, x, a: zlib.crc32(x) + 2 * _tag(type(x)) + a,
-    int: lambda summer, x, a: int(x) + _tag(type(x)) + a,
-    float: lambda summer, x, a: _float_sum(x) + a,
+    bytes: lambda walker, x, a: zlib.crc32(x) + _tag(type(x)) + a,
+    bytearray: lambda walker, x, a: zlib.crc32(x) + 2 * _tag(type(x)) + a,
+    int: lambda walker, x, a: int(x) + _tag(type(x)) + a,
+    float: lambda walker, x, a: _float_sum(x) + a,
 }
 _FREQUENT: dict[type, _Rule] = {
-    **dict.fromkeys((list, tuple), Summer.sequence),
-    **dict.fromkeys((torch.Tensor, torch.nn.Parameter, np.ndarray), Summer.array),
-    dict: Summer.mapping,
+    **dict.fromkeys((list, tuple), ChecksumWalker.sequence),
+    **dict.fromkeys((torch.Tensor, torch.nn.Parameter, np.ndarray), ChecksumWalker.array),
+    dict: ChecksumWalker.mapping,
 }
 
 

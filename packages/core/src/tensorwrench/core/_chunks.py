@@ -1,4 +1,4 @@
-"""Read tensors and arrays in C order, a piece at a time, so that hashing needs little memory."""
+"""Read tensors and arrays in C order, a chunk at a time, so that hashing needs little memory."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ A = TypeVar("A", torch.Tensor, npt.NDArray[Any])
 CHUNK_BYTES = 1 << 20
 
 
-def pieces(x: A) -> Iterator[A]:
+def iter_chunks(x: A) -> Iterator[A]:
     """Yield views of about `CHUNK_BYTES` at most, which together hold the elements of `x` in C order."""
     size = math.prod(x.shape) * x.itemsize
     if size <= CHUNK_BYTES or x.ndim == 0:
@@ -24,13 +24,13 @@ def pieces(x: A) -> Iterator[A]:
             yield x[start : start + rows]
     else:
         for index in range(len(x)):
-            yield from pieces(x[index, ...])
+            yield from iter_chunks(x[index, ...])
 
 
-def raw_bytes(piece: torch.Tensor | npt.NDArray[Any]) -> memoryview:
-    """Return the bytes of a piece in C order, without a copy where they already lie so."""
-    if isinstance(piece, np.ndarray):
-        return np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data
-    dense = piece.cpu().resolve_conj().resolve_neg().contiguous()
+def raw_bytes(chunk: torch.Tensor | npt.NDArray[Any]) -> memoryview:
+    """Return the bytes of a chunk in C order, without a copy where they already lie so."""
+    if isinstance(chunk, np.ndarray):
+        return np.ascontiguousarray(chunk).reshape(-1).view(np.uint8).data
+    dense = chunk.cpu().resolve_conj().resolve_neg().contiguous()
     # A tensor of one element counts as contiguous whatever its stride, which view would reject.
     return dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy().data

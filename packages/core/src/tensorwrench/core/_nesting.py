@@ -13,14 +13,14 @@ def too_deep(function: str) -> ValueError:
     return ValueError(f"{function} got a value that refers to itself or is nested too deeply (limit: {MAX_DEPTH})")
 
 
-class Trail(dict[int, int]):
-    """The containers between the root of a walk and its current place, each as id and depth."""
+class Ancestors(dict[int, int]):
+    """The stack of containers that a recursive traversal is inside. It maps the id of each to its depth."""
 
     def __init__(self, function: str) -> None:
         self.function = function
 
     def enter(self, container: object) -> None:
-        """Step into `container`. Step out with `popitem`."""
+        """Push `container`, or raise if it is already on the stack. `popitem` pops it."""
         key = id(container)
         if key in self:
             raise ValueError(f"{self.function} got a value of type {type(container).__name__} that refers to itself")
@@ -29,7 +29,7 @@ class Trail(dict[int, int]):
         self[key] = len(self)
 
     def run(self, walk: Callable[..., T], *args: object) -> T:
-        """Call `walk`. Python's stack may end before our limit does, when the caller is already deep in it."""
+        """Call `walk`, and report a RecursionError, which can come before `MAX_DEPTH`, as too deep a value."""
         try:
             return walk(*args)
         except RecursionError:

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 import torch
 
-from ._nesting import MAX_DEPTH, Trail
+from ._nesting import MAX_DEPTH, Ancestors
 from .make import DeviceLike, DTypeLike, as_device, as_dtype
 
 _SHARED_NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128"
@@ -94,8 +94,8 @@ def to_ndarray(x: Any, *, dtype: npt.DTypeLike | None = None, force: bool = Fals
     if _starts_with_plain_value(x):
         with suppress(TypeError, ValueError, RuntimeError):  # The walk below succeeds, or gives a better error.
             return np.asarray(x, dtype=dtype)
-    trail = Trail("to_ndarray")
-    return np.asarray(trail.run(_without_tensors, x, trail), dtype=dtype)
+    ancestors = Ancestors("to_ndarray")
+    return np.asarray(ancestors.run(_without_tensors, x, ancestors), dtype=dtype)
 
 
 def _starts_with_plain_value(x: Any) -> bool:
@@ -107,12 +107,12 @@ def _starts_with_plain_value(x: Any) -> bool:
     return type(x) in _PLAIN
 
 
-def _without_tensors(x: Any, trail: Trail) -> Any:
+def _without_tensors(x: Any, ancestors: Ancestors) -> Any:
     if isinstance(x, torch.Tensor):
         return tensor_to_ndarray(x)
     if not isinstance(x, (list, tuple)) or _PLAIN.issuperset(map(type, x)):
         return x
-    trail.enter(x)
-    items = [_without_tensors(item, trail) for item in x]
-    trail.popitem()
+    ancestors.enter(x)
+    items = [_without_tensors(item, ancestors) for item in x]
+    ancestors.popitem()
     return tuple(items) if isinstance(x, tuple) else items  # A tuple is one record of a structured dtype.

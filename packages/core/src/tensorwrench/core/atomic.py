@@ -80,23 +80,24 @@ def _staged(target: Path, suffix: str, overwrite: bool, make_parents: bool) -> I
     real = Path(os.path.realpath(target))
     if make_parents:
         real.parent.mkdir(parents=True, exist_ok=True)
-    temporary = real.with_name(f".{_clip(real.name, 64)}.{os.urandom(6).hex()}.tmp{_clip(suffix, 24)}")
+    temporary = real.with_name(f".{_truncate(real.name, 64)}.{os.urandom(6).hex()}.tmp{_truncate(suffix, 24)}")
     try:
         # The content of a private file is never readable by others, not even while it is written.
         temporary.touch(0o666 if old is None else 0o600, exist_ok=False)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(target)) from None
     try:
-        model = old or temporary.stat()
+        permissions = old or temporary.stat()
         yield temporary
-        _finish(temporary, model)
+        sync_file(temporary)
+        _copy_permissions(temporary, permissions)
         if overwrite:
             os.replace(temporary, real)
         else:
             _publish_new(temporary, real)
     finally:
         temporary.unlink(missing_ok=True)
-    _sync_folder(real.parent)
+    sync_folder(real.parent)
 
 
 @contextmanager
@@ -123,19 +124,18 @@ def _own_descriptor(path: Path) -> int | None:
     return None
 
 
-def _finish(temporary: Path, model: os.stat_result) -> None:
-    """Flush the file and give it the owner and mode of `model`, even if the writer made the file anew."""
-    _sync_file(temporary)
+def _copy_permissions(temporary: Path, source: os.stat_result) -> None:
+    """Give the file the owner and mode of `source`, even if the writer deleted and recreated it."""
     current = temporary.stat()
     # Only root may give a file away, and some file systems have neither owners nor modes.
-    if current.st_gid != model.st_gid:
+    if current.st_gid != source.st_gid:
         with suppress(OSError):
-            os.chown(temporary, -1, model.st_gid)
+            os.chown(temporary, -1, source.st_gid)
     with suppress(OSError):
-        temporary.chmod(stat.S_IMODE(model.st_mode))
-    if current.st_uid != model.st_uid:
+        temporary.chmod(stat.S_IMODE(source.st_mode))
+    if current.st_uid != source.st_uid:
         with suppress(OSError):
-            os.chown(temporary, model.st_uid, -1)
+            os.chown(temporary, source.st_uid, -1)
 
 
 def _publish_new(temporary: Path, target: Path) -> None:
@@ -157,13 +157,15 @@ def _publish_new(temporary: Path, target: Path) -> None:
         raise
 
 
-def _sync_file(path: Path) -> None:
+def sync_file(path: Path) -> None:
+    """Flush the content of a file to its disk."""
     if not os.access(path, os.W_OK):  # A umask or the writer left it read-only.
         path.chmod(path.stat().st_mode | stat.S_IWUSR)
     _sync(path, os.O_WRONLY)  # Windows syncs only what is open for writing.
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
+    """Flush the entries of a folder to its disk, so that a rename in it survives a crash."""
     with suppress(PermissionError):  # Windows opens no folder, and elsewhere one may be writable but not readable.
         _sync(path, os.O_RDONLY)
 
@@ -179,7 +181,7 @@ def _sync(path: Path, flags: int) -> None:
         os.close(descriptor)
 
 
-def _clip(name: str, size: int) -> str:
+def _truncate(name: str, size: int) -> str:
     """Cut `name` to `size` bytes, since file systems limit names in bytes."""
     return os.fsencode(name)[:size].decode(errors="ignore")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._checksum import Summer
+from ._checksum import ChecksumWalker
 from ._optional import is_instance
 
 _MODULE_OPTIONS = ("only_trainable", "with_names", "buffers", "training")
@@ -32,8 +32,8 @@ def checksum_any(x: Any, *, isinstance_fn: Callable[[Any, Any], bool] = isinstan
     if unknown := sorted(kwargs.keys() - _MODULE_OPTIONS):
         raise TypeError(f"checksum_any takes accumulator, {', '.join(_MODULE_OPTIONS)}, got {', '.join(unknown)}")
     kwargs.pop("training", None)
-    summer = Summer(**kwargs)
-    return summer.trail.run(summer.total, x, int(accumulator), isinstance_fn)
+    walker = ChecksumWalker(**kwargs)
+    return walker.ancestors.run(walker.total, x, int(accumulator), isinstance_fn)
 
 
 checksum_object = checksum_any

@@ -18,7 +18,7 @@ from typing import Any, get_type_hints
 import requests
 import urllib3
 
-from ..core.atomic import _sync_file, _sync_folder
+from ..core.atomic import sync_file, sync_folder
 from ._checks import Digest, IntegrityError, hash_file, why_bad
 from ._files import beside, name_from_header, read_note, write_note, write_receipt
 from ._http import DownloadError, Options, TransientError, get, local_path, shown, status_error, url_key
@@ -110,11 +110,11 @@ class Transfer:
         sha256 = hash_file(content, "sha256")
         if defect := self._defect(content, sha256, target.name, may_be_empty):
             raise IntegrityError(defect)
-        _sync_file(content)
+        sync_file(content)
         # The receipt goes first: after a crash, a file without one could pass for any URL's.
         write_receipt(target, self.resource.source, sha256)
         os.replace(content, target)
-        _sync_folder(target.parent)
+        sync_folder(target.parent)
         return target
 
     def _defect(self, content: Path, sha256: str, name: str, may_be_empty: bool) -> str | None:

@@ -24,7 +24,7 @@ from ..core._fingerprint.code import (
     is_users_class,
     is_users_function,
     names_used,
-    narrow,
+    restrict_module,
 )
 from ..core._fingerprint.encoder import Encoder
 from ..core._fingerprint.nodes import Blob, Globals, Node, qualified_name
@@ -79,7 +79,7 @@ class StrictEncoder(Encoder):
     def digest(self, value: Any, owners: Iterable[Owner] = (), *, with_owners: bool = True) -> str:
         """Return the digest of `value` and, if `with_owners`, of its classes and modules and of `owners`."""
         self._owners = {id(owner.value): owner for owner in owners}
-        self.trail.run(self.add, value)
+        self.ancestors.run(self.add, value)
         self._add_omitted()
         done: set[tuple[int, str]] = set()
         while with_owners:  # Members lead to more owners, and to more names.
@@ -110,7 +110,7 @@ class StrictEncoder(Encoder):
         self.in_code = self.in_globals = True  # Cycles and unreadable state are no error here.
         while self._omitted:
             batch, self._omitted = self._omitted, []
-            self.trail.run(self._add_node, "omitted", batch)
+            self.ancestors.run(self.add_node, "omitted", batch)
 
     def add(self, x: Any) -> None:
         cls = type(x)
@@ -122,7 +122,7 @@ class StrictEncoder(Encoder):
                 return None
         if self.in_code and id(x) in self._tangled:
             self._cycles += 1
-            return self._add_node("tangled", [self._tangled[id(x)][0]])
+            return self.add_node("tangled", [self._tangled[id(x)][0]])
         outer, cycles = (self._own_dicts, self._in_pandas, self._holder), self._cycles
         if cls is Globals:
             self._own_dicts = [x.values]
@@ -133,16 +133,16 @@ class StrictEncoder(Encoder):
             self._in_pandas |= cls not in (list, dict) and is_pandas(x)
             self._holder = cls
         super().add(x)
-        if id(x) in self.trail:
+        if id(x) in self.ancestors:
             self._cycles += 1
         elif self._cycles > cycles and cls not in _PLAIN and not isinstance(x, FunctionType | type):
             self._tangled[id(x)] = len(self._tangled), x
         self._own_dicts, self._in_pandas, self._holder = outer
         return None
 
-    def _add_node(self, tag: str, children: Sequence[Any]) -> None:
+    def add_node(self, tag: str, children: Sequence[Any]) -> None:
         self._own_dicts = [] if tag in ("list", "tuple") else [child for child in children if type(child) is dict]
-        super()._add_node(tag, children)
+        super().add_node(tag, children)
 
     def _notice(self, x: Any) -> None:
         self._place += 1
@@ -152,7 +152,7 @@ class StrictEncoder(Encoder):
             self._notice_class(type(x))
             if x in self._notice_class(x) and x is not self._holder:
                 self._owners[id(x)] = self._owners[id(x)]._replace(given=True)
-        elif id(x) not in self.trail:
+        elif id(x) not in self.ancestors:
             classes = self._notice_class(type(x))
             traits = omitted_traits(x, classes, is_argument=not self.in_code)
             is_mutable = isinstance(x, _MUTABLE) or (classes and not isinstance(x, tuple | str | enum.Enum))
@@ -174,15 +174,15 @@ class StrictEncoder(Encoder):
         for value in values:
             self._owners.setdefault(id(value), Owner(value))
 
-    def _add_definition(self, x: FunctionType | type) -> None:
+    def add_definition(self, x: FunctionType | type) -> None:
         self.imports_by_name |= x.__name__ in _IMPORTS_BY_NAME  # Under whatever alias.
         # A patch that `functools.wraps` named after the library's function.
         if isinstance(x, FunctionType) and x not in self.seen and is_users_function(x) and is_named(x, self.in_code):
             self.seen[x] = len(self.seen)
-            self._omitted.append(self._describe_function(x))
-        super()._add_definition(x)
+            self._omitted.append(self.describe_function(x))
+        super().add_definition(x)
 
-    def _describe_function(self, x: FunctionType) -> Node:
+    def describe_function(self, x: FunctionType) -> Node:
         if x.__globals__.get("__name__") == "torch._dynamo.eval_frame" and hasattr(x, "__wrapped__"):
             return Node("compiled", [x.__wrapped__])  # The rest is the compiler's state, which no two processes share.
         if is_users_function(x):
@@ -205,7 +205,7 @@ class StrictEncoder(Encoder):
             if imported := self._import(module, dots, names, x.__globals__):
                 variables.append((imported.__name__, imported))
                 if not is_library(imported):
-                    self._omitted.append(narrow(imported, attributes))
+                    self._omitted.append(restrict_module(imported, attributes))
         visited = set()
         for name, value in variables:  # The list grows.
             if not isinstance(value, ModuleType) or (name, id(value)) in visited:
@@ -254,8 +254,8 @@ class _OwnerFinder(StrictEncoder):
         if not is_flat and type(x) not in (Blob, bytes):
             super().add(x)
 
-    def _add_node(self, tag: str, children: Sequence[Any]) -> None:
-        super()._add_node(tag, [] if _SCALARS.issuperset(map(type, children)) else children)
+    def add_node(self, tag: str, children: Sequence[Any]) -> None:
+        super().add_node(tag, [] if _SCALARS.issuperset(map(type, children)) else children)
 
 
 def _variables(scope: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._chunks import pieces, raw_bytes
+from .._chunks import iter_chunks, raw_bytes
 from .._optional import is_instance
 from .nodes import Blob, Node, Opaque
 
@@ -32,7 +32,7 @@ def _describe_plain_tensor(x: torch.Tensor) -> Node:
     if x.layout is not torch.strided:
         entries = x.to_sparse_coo().coalesce()
         return Node("sparse", [str(x.layout), tuple(x.shape), entries.indices(), entries.values()])
-    content = Blob(x.numel() * x.itemsize, map(raw_bytes, pieces(x)))
+    content = Blob(x.numel() * x.itemsize, map(raw_bytes, iter_chunks(x)))
     return Node("tensor", [str(x.dtype), tuple(x.shape), content])
 
 
@@ -51,7 +51,7 @@ def describe_numpy(x: Any) -> Node:
     if x.dtype.char in "gG":  # Some bytes of a long double are padding, with arbitrary content.
         parts = [part for value in x.flat for part in (value.real, value.imag)]
         return Node("ndarray", [little.str, x.shape, [np.format_float_scientific(part) for part in parts]])
-    chunks = (raw_bytes(piece.astype(little, copy=False)) for piece in pieces(x))
+    chunks = (raw_bytes(chunk.astype(little, copy=False)) for chunk in iter_chunks(x))
     return Node("ndarray", [little.str, x.shape, Blob(math.prod(x.shape) * x.itemsize, chunks)])
 
 

@@ -50,7 +50,7 @@ def is_users_class(x: type) -> bool:
     module = sys.modules.get(x.__module__)
     if x.__flags__ & IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
         return False
-    if x.__module__ in ("builtins", "types", "abc"):  # Where a class made by `exec` or by a call believes it lives.
+    if x.__module__ in ("builtins", "types", "abc"):  # The `__module__` of a class made by `exec` or `type`.
         return getattr(module, x.__name__, None) is not x
     return not is_library(module)
 
@@ -59,9 +59,9 @@ def describe_function(x: FunctionType, ignored: Collection[str] = ()) -> Node:
     """Describe the code, defaults, closure and attributes of `x`, and the globals that it reads."""
     own = not is_library(sys.modules.get(x.__globals__.get("__name__", "")))
     names, attributes = names_used(x.__code__)
-    read = {name: narrow(x.__globals__[name], attributes) for name in names if own and name in x.__globals__}
+    read = {name: restrict_module(x.__globals__[name], attributes) for name in names if own and name in x.__globals__}
     cells = {name: value for name, value in cell_values(x).items() if name not in ignored}
-    closure = [narrow(cells.get(name, Node("unbound", [])), attributes) for name in x.__code__.co_freevars]
+    closure = [restrict_module(cells.get(name, Node("unbound", [])), attributes) for name in x.__code__.co_freevars]
     state = {name: value for name, value in vars(x).items() if not name.startswith("__")}
     parts = [x.__code__, x.__defaults__, x.__kwdefaults__, closure, Globals(state), Globals(read)]
     return Node("function", [qualified_name(x), *parts])
@@ -93,11 +93,15 @@ def cell_values(x: FunctionType) -> dict[str, Any]:
     return values
 
 
-def narrow(value: Any, attributes: frozenset[str]) -> Any:
-    """Stand for one of the user's modules by those of its variables that the code may read."""
+def restrict_module(value: Any, attributes: frozenset[str]) -> Any:
+    """Replace one of the user's modules by its variables named in `attributes`. Other values pass unchanged."""
     if not isinstance(value, ModuleType) or is_library(value):
         return value
-    read = {name: narrow(item, attributes - {name}) for name, item in list(vars(value).items()) if name in attributes}
+    read = {
+        name: restrict_module(item, attributes - {name})
+        for name, item in list(vars(value).items())
+        if name in attributes
+    }
     return Node("module", [value.__name__, Globals(read)])
 
 
@@ -124,7 +128,7 @@ def is_library(module: ModuleType | None) -> bool:
 def is_library_file(module: str, file: str) -> bool:
     if not _LIBRARY_FOLDERS.isdisjoint(file.split(os.sep)) or file.startswith(_STDLIB):
         return True
-    # `pip install --target` and Bazel install into any folder, where only the records tell.
+    # `pip install --target` and Bazel install into any folder, where only a distribution's RECORD file tells.
     depth = module.count(".") + os.path.basename(file).startswith("__init__.")
     folder = file.rsplit(os.sep, depth + 1)[0]
     return file[len(folder) + 1 :] in _installed_files(folder)

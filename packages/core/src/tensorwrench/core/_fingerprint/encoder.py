@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from types import EllipsisType, FunctionType, MethodType, NoneType
 from typing import Any
 
-from .._nesting import Trail
+from .._nesting import Ancestors
 from .code import describe_class, describe_function, is_named
 from .nodes import Blob, Globals, Node, Opaque, qualified_name
 from .objects import describe
@@ -33,7 +33,7 @@ def fingerprint(obj: Any) -> str:
     """Return a SHA-256 digest of the type, shape and content of `obj`, as 64 hexadecimal digits.
 
     It is the same in every process. The order of dicts and sets does not count, and neither do a tensor's device and
-    strides. Large tensors are read in pieces. Your own functions count by their code, defaults, closure and the
+    strides. Large tensors are read in chunks. Your own functions count by their code, defaults, closure and the
     globals that they read. Other objects count by their class and state.
 
     Raises:
@@ -46,26 +46,26 @@ def fingerprint(obj: Any) -> str:
     False
     """
     encoder = Encoder()
-    encoder.trail.run(encoder.add, obj)
+    encoder.ancestors.run(encoder.add, obj)
     return encoder.hash.hexdigest()
 
 
 class Encoder:
-    """Feeds values to `hash`."""
+    """Feeds values to `hash`. The disk cache's key is a subclass."""
 
     def __init__(self) -> None:
         self.hash = hashlib.sha256(_VERSION)
-        self.trail = Trail("fingerprint")
-        self.seen: dict[Any, int] = {}  # The functions and classes described so far, numbered.
-        self.in_code = False
-        self.in_globals = False
+        self.ancestors = Ancestors("fingerprint")
+        self.seen: dict[Any, int] = {}  # The index of each function and class that was already encoded.
+        self.in_code = False  # Inside a function or a class, where reference cycles are allowed.
+        self.in_globals = False  # Inside `Globals`, where a value with unreadable state is allowed.
 
     def add(self, x: Any) -> None:
         cls = type(x)
         if cls in _ATOMS:
             self.hash.update(_ATOMS[cls](x))
         elif cls is Node:
-            self._add_node(*x)
+            self.add_node(*x)
         elif cls is Blob or cls is bytes or cls is bytearray:
             size, chunks = x if cls is Blob else (len(x), [x])
             self.hash.update(b"%b:%d:" % (b"bytearray" if cls is bytearray else b"bytes", size))
@@ -76,22 +76,22 @@ class Encoder:
             self.add(x.values)
             self.in_globals = outer
         elif cls is FunctionType or isinstance(x, type):
-            self._add_definition(x)
-        elif self.in_code and id(x) in self.trail:  # Code often refers to the object that holds it.
-            self._add_node("enclosing", [len(self.trail) - self.trail[id(x)]])
+            self.add_definition(x)
+        elif self.in_code and id(x) in self.ancestors:  # Code often refers to the object that holds it.
+            self.add_node("enclosing", [len(self.ancestors) - self.ancestors[id(x)]])
         else:
-            self.trail.enter(x)
+            self.ancestors.enter(x)
             if cls is list or cls is tuple:
-                self._add_node(cls.__name__, x)
+                self.add_node(cls.__name__, x)
             elif cls is dict or cls is set or cls is frozenset:
-                self._add_unordered(x)
+                self.add_unordered(x)
             elif cls is MethodType:
-                self._add_code(Node("method", [x.__func__, x.__self__]))
+                self.add_code(Node("method", [x.__func__, x.__self__]))
             else:
-                self._add_node(*self._describe(x))
-            self.trail.popitem()
+                self.add_node(*self.describe(x))
+            self.ancestors.popitem()
 
-    def _add_node(self, tag: str, children: Sequence[Any]) -> None:
+    def add_node(self, tag: str, children: Sequence[Any]) -> None:
         self.hash.update(b"%b/%d:" % (tag.encode(), len(children)))
         if _ATOMS.keys() >= set(map(type, children)):
             for start in range(0, len(children), _BATCH):
@@ -100,15 +100,15 @@ class Encoder:
             for child in children:
                 self.add(child)
 
-    def _add_unordered(self, x: Any) -> None:
+    def add_unordered(self, x: Any) -> None:
         self.hash.update(b"%b/%d:" % (type(x).__name__.encode(), len(x)))
         pairs = x.items() if type(x) is dict else ((key, None) for key in x)
-        for digest, value in sorted([(self._digest(key), value) for key, value in pairs], key=lambda pair: pair[0]):
+        for digest, value in sorted([(self.key_digest(key), value) for key, value in pairs], key=lambda pair: pair[0]):
             self.hash.update(digest)
             if type(x) is dict:
                 self.add(value)
 
-    def _digest(self, key: Any) -> bytes:
+    def key_digest(self, key: Any) -> bytes:
         """Return the fingerprint of a key, which must not depend on the keys met before it."""
         if type(key) in _ATOMS:
             return hashlib.sha256(_VERSION + _ATOMS[type(key)](key)).digest()
@@ -119,24 +119,24 @@ class Encoder:
         self.hash, self.seen = outer
         return digest
 
-    def _add_definition(self, x: FunctionType | type) -> None:
+    def add_definition(self, x: FunctionType | type) -> None:
         if is_named(x, self.in_code):
-            self._add_node("name", [qualified_name(x)])
+            self.add_node("name", [qualified_name(x)])
         elif x in self.seen:
-            self._add_node("again", [self.seen[x]])
+            self.add_node("again", [self.seen[x]])
         else:
             self.seen[x] = len(self.seen)
-            self._add_code(describe_class(x) if isinstance(x, type) else self._describe_function(x))
+            self.add_code(describe_class(x) if isinstance(x, type) else self.describe_function(x))
 
-    def _describe_function(self, x: FunctionType) -> Node:
+    def describe_function(self, x: FunctionType) -> Node:
         return describe_function(x)
 
-    def _add_code(self, node: Node) -> None:
+    def add_code(self, node: Node) -> None:
         outer, self.in_code = self.in_code, True
-        self._add_node(*node)
+        self.add_node(*node)
         self.in_code = outer
 
-    def _describe(self, x: Any) -> Node:
+    def describe(self, x: Any) -> Node:
         try:
             return describe(x)
         except Opaque as error:

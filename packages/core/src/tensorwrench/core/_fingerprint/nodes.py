@@ -1,4 +1,4 @@
-"""What values are described with, before they are hashed."""
+"""The tree that a value is converted to before it is hashed."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ class Node(NamedTuple):
 
 
 class Blob(NamedTuple):
-    """Raw bytes, `size` in all, that arrive in pieces."""
+    """Raw bytes, `size` in all, that arrive in chunks."""
 
     size: int
     chunks: Iterable[memoryview]

@@ -20,7 +20,7 @@ from .nodes import Node, Opaque, qualified_name
 
 _STATELESS = (type(threading.Lock()), type(threading.RLock()))
 _MODULE_MACHINERY = frozenset(vars(torch.nn.Module())) | {"_compiled_call_impl"}
-# Each gives the plain value inside an instance of a subclass.
+# For each base class, a function that extracts the plain container from an instance of a subclass.
 _BASES: dict[type, Any] = {
     OrderedDict: lambda x: list(x.items()),
     defaultdict: lambda x: (x.default_factory, dict(x)),

@@ -10,7 +10,7 @@ import numpy.typing as npt
 import torch
 
 from ...core import get_shape
-from ...core._nesting import Trail
+from ...core._nesting import Ancestors
 from ...core._numpy import NUMPY_TO_TORCH, TORCH_TO_NUMPY, numpy_compatible
 
 _FILL_VALUES = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j, "U": "", "S": "", "T": ""}
@@ -73,13 +73,13 @@ def scan_shape_dtypes(
 
 def scan_torch_dtype(x: Any, *, invalid: Any = _INVALID, empty: Any = None) -> Any:
     """Return the torch dtype that holds every value in `x`: `invalid` if none can, `empty` if there are no values."""
-    dtypes = {_torch_dtype(leaf) for leaf in _leaves(x, Trail("scan_torch_dtype"))}
+    dtypes = {_torch_dtype(leaf) for leaf in _leaves(x, Ancestors("scan_torch_dtype"))}
     return invalid if _INVALID in dtypes else merge_torch_dtypes(dtypes, empty=empty)
 
 
 def scan_numpy_dtype(x: Any, *, empty: Any = _VOID) -> Any:
     """Return the numpy dtype that holds every value in `x`, or `empty` if there are no values."""
-    return merge_numpy_dtypes([_numpy_dtype(leaf) for leaf in _leaves(x, Trail("scan_numpy_dtype"))], empty=empty)
+    return merge_numpy_dtypes([_numpy_dtype(leaf) for leaf in _leaves(x, Ancestors("scan_numpy_dtype"))], empty=empty)
 
 
 def merge_torch_dtypes(dtypes: Iterable[Any], *, invalid: Any = _INVALID, empty: Any = None) -> Any:
@@ -123,14 +123,14 @@ def get_default_numpy_dtype() -> np.dtype[Any]:
     return np.dtype(float)
 
 
-def _leaves(x: Any, trail: Trail) -> Iterator[Any]:
+def _leaves(x: Any, ancestors: Ancestors) -> Iterator[Any]:
     if isinstance(x, list | tuple) and set(map(type, x)) in ({bool}, {int}, {float}):
         yield from (min(x), max(x))  # The others fit whatever dtype holds these two.
     elif isinstance(x, list | tuple):
-        trail.enter(x)
+        ancestors.enter(x)
         for item in x:
-            yield from _leaves(item, trail)
-        trail.popitem()
+            yield from _leaves(item, ancestors)
+        ancestors.popitem()
     elif isinstance(x, int | float | complex | str | bytes | torch.Tensor | np.ndarray | np.generic):
         yield x
     else:
