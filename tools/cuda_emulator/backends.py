@@ -78,7 +78,7 @@ def cpu_backends(kernels: Any) -> list[str]:
 
 @contextlib.contextmanager
 def use_backend(kernels: Any, backend: str, folder: Path) -> Iterator[torch.device]:
-    """Make `kernels`, a `core._native.kernels.Kernels`, use `backend`, and yield the device to put tensors on.
+    """Make `kernels`, a `native._kernels.Kernels`, use `backend`, and yield the device to put tensors on.
 
     That is one of `cpu_backends`, "pytorch", "emulated" or "cuda". On the CPU, `torch.empty` then returns NaNs, so that
     an element that no kernel wrote shows.

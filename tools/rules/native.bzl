@@ -173,9 +173,9 @@ def native_extension(name):
         cuda = False,
         isa_srcs = isa_srcs,
         include = "csrc",
-        deps = [Label("//packages/core:csrc")],
+        deps = [Label("//packages/native:csrc")],
     )
-    runtimes = {"cuda": Label("//packages/core:cuda_runtime"), "cuda_emulated": Label("//tools/cuda_emulator")}
+    runtimes = {"cuda": Label("//packages/native:cuda_runtime"), "cuda_emulated": Label("//tools/cuda_emulator")}
     for variant, runtime in runtimes.items():
         native_library(
             name = "{}_{}".format(name, variant),

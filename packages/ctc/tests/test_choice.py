@@ -1,4 +1,4 @@
-"""How core chooses a backend: by the environment, and by a known answer on a GPU."""
+"""How the native layer chooses a backend: by the environment, and by a known answer on a GPU."""
 
 import warnings
 from pathlib import Path
@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from tensorwrench.core._native import kernels as core
 from tensorwrench.ctc import backend, ctc_loss
 from tensorwrench.ctc._kernels import kernels
+from tensorwrench.native import _kernels as native_kernels
 from tools.cuda_emulator.backends import cpu_backends, load_emulated, unsettled
 
 from .helpers import assert_near, ours, peer, random_case
@@ -41,11 +41,6 @@ def test_a_module_of_another_release_is_an_error():
         ctc_loss(*random_case(12, 2, 5, 4))
 
 
-def test_a_package_of_an_older_release_is_an_error():
-    with pytest.raises(ImportError, match="older than tensorwrench-core"):
-        from tensorwrench.core._native import DTYPE_CODES  # noqa: F401
-
-
 @pytest.fixture
 def first_call(monkeypatch):
     """The emulator as a GPU that has not been used yet. It yields the module, and the kernels that have run."""
@@ -69,7 +64,7 @@ def test_the_known_answer_is_checked_once_and_draws_no_random_number(first_call)
 def test_the_known_answer_waits_for_the_end_of_a_capture(first_call, monkeypatch):
     case = random_case(12, 2, 5, 4)
     for capturing, calls in [(True, 1), (True, 2), (False, 4), (False, 5)]:
-        monkeypatch.setattr(core, "_is_capturing", lambda _, capturing=capturing: capturing)
+        monkeypatch.setattr(native_kernels, "_is_capturing", lambda _, capturing=capturing: capturing)
         ctc_loss(*case)
         assert len(first_call[1]) == calls
 

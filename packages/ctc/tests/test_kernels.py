@@ -8,10 +8,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tensorwrench.core._native.kernels import Target
 from tensorwrench.ctc import _operators, _reference, backend, ctc_loss, forced_align
 from tensorwrench.ctc._arguments import Batch
 from tensorwrench.ctc._kernels import kernels
+from tensorwrench.native._kernels import Target
 from tools.cuda_emulator.backends import requested_bytes, unsettled
 
 from .helpers import Case, assert_near, ours, peer, random_case

@@ -12,8 +12,8 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
-from tensorwrench.core._native import memory
 from tensorwrench.ctc import CTCLoss, _operators, ctc_loss, forced_align
+from tensorwrench.native import _memory as memory
 
 from .helpers import ours, random_case
 

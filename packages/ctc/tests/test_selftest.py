@@ -8,11 +8,11 @@ import sys
 import pytest
 import torch
 
-from tensorwrench.core._native.selftest import command
-from tensorwrench.core._native.selftest.checking import check
-from tensorwrench.core._native.selftest.entries import Race
 from tensorwrench.ctc import _selftest, backend
 from tensorwrench.ctc._kernels import kernels
+from tensorwrench.native._selftest import command
+from tensorwrench.native._selftest.checking import check
+from tensorwrench.native._selftest.entries import Race
 from tools.cuda_emulator.backends import unsettled
 
 

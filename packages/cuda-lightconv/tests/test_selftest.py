@@ -2,9 +2,9 @@
 
 import itertools
 
-from tensorwrench.core._native.selftest.checking import check
 from tensorwrench.lightconv import _selftest, backend
 from tensorwrench.lightconv._kernels import kernels
+from tensorwrench.native._selftest.checking import check
 
 
 def test_the_small_cases_pass(anywhere):

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import _speech_commands
-from .core._native.selftest import command as selftest
-from .core._native.selftest.command import usable_device
+from .native._selftest import command as selftest
+from .native._selftest.command import usable_device
 
 
 def _path(text: str) -> Path:

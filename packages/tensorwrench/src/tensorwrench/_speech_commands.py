@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from . import ctc, speech
-from .core._native.selftest.command import usable_device
+from .native._selftest.command import usable_device
 
 _NAME = "{name}"
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from ..core._checks import as_int
-from ..core._native.memory import check_storage
-from ..core._torch_private import is_watched
+from ..native._memory import check_storage
+from ..native._torch_private import is_watched
 
 Lengths = Tensor | Sequence[int] | Sequence[Tensor] | np.ndarray | int
 

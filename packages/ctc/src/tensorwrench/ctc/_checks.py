@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..core._native.memory import readable
+from ..native._memory import readable
 from ._arguments import Batch
 
 

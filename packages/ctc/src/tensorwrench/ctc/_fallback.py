@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core._torch_private import ctc_backward, ctc_forward
+from ..native._torch_private import ctc_backward, ctc_forward
 from ._arguments import REDUCTIONS, Batch, loss_dtype
 from ._checks import checked_on_host
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..core._native.dispatch import define_for_torchscript
-from ..core._torch_private import is_tracing
+from ..native._dispatch import define_for_torchscript
+from ..native._torch_private import is_tracing
 from ._arguments import Lengths, as_batch, as_reduction
 from ._kernels import kernels
 from ._operators import loss_forward

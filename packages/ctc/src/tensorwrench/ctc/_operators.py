@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from ..core._native.dispatch import Operator
-from ..core._native.memory import is_plain, readable
-from ..core._torch_private import ctc_backward, ctc_forward
+from ..native._dispatch import Operator
+from ..native._memory import is_plain, readable
+from ..native._torch_private import ctc_backward, ctc_forward
 from . import _fallback, _reference
 from ._arguments import INDEX_DTYPES, Batch, loss_dtype
 from ._checks import check_alignable, check_values, checked_on_host, with_readable_tensors

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core._native.selftest.entries import Case, Entry, Race, dtype_name, misaligned
+from ..native._selftest.entries import Case, Entry, Race, dtype_name, misaligned
 from . import _reference
 from ._alignment import forced_align
 from ._arguments import REDUCTIONS, Batch, loss_dtype

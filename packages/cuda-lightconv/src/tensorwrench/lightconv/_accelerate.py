@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..core._torch_private import CONVOLUTION_METHOD
+from ..native._torch_private import CONVOLUTION_METHOD
 from ._checks import DTYPES
 from ._functional import lightconv
 

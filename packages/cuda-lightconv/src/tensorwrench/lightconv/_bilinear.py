@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core._native.memory import check_storage, upload
+from ..native._memory import check_storage, upload
 from ._checks import check_length_values
 
 GEOMETRY = "Tensor? lengths, SymInt padding_l, str layout"

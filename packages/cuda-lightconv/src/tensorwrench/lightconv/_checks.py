@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..core._checks import as_int, check_choice
-from ..core._native.memory import host_values
+from ..native._memory import host_values
 
 Layout = Literal["BCT", "BTC", "TBC"]
 

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.grad import conv1d_weight
 
-from ..core._torch_private import is_tracing
+from ..native._torch_private import is_tracing
 from ._checks import check_length_values, rearranged
 
 

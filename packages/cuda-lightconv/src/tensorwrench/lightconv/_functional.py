@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.fx import Proxy
 
 from ..core._checks import check_choice
-from ..core._native.memory import readable
+from ..native._memory import readable
 from . import _kernels, _operators
 from ._checks import HALVES, Layout, check_arguments, check_types
 

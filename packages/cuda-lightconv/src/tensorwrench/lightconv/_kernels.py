@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core._native.kernels import Kernels, Target
+from ..native._kernels import Kernels, Target
 
 
 def _known_answer(target: Target) -> Iterator[tuple[Tensor, Any]]:

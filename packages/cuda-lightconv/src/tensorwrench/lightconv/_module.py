@@ -8,7 +8,7 @@ from torch.fx import Proxy
 from torch.nn import functional as F
 
 from ..core._checks import as_int, check_choice
-from ..core._native.memory import check_storage
+from ..native._memory import check_storage
 from . import _operators
 from ._checks import HALVES, LAYOUTS, Layout, check_arguments, check_tensor, rearranged
 from ._functional import autocast, lightconv

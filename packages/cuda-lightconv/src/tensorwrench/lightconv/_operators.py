@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..core._native.dispatch import Operator
-from ..core._native.memory import check_storage
+from ..native._dispatch import Operator
+from ..native._memory import check_storage
 from . import _bilinear, _fallback
 from ._bilinear import GEOMETRY, Gradients, lengths_at_hand
 from ._kernels import kernels

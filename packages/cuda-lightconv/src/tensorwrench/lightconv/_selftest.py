@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..core._native.selftest.entries import Case, Entry, Race, dtype_name, misaligned
+from ..native._selftest.entries import Case, Entry, Race, dtype_name, misaligned
 from . import _operators, _reference
 from ._checks import DTYPES, HALVES, LAYOUTS, rearranged
 from ._dynamic.functional import dynamic_conv

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...core._native.memory import readable
+from ...native._memory import readable
 from .._arguments import Lengths, as_lengths, as_scores, time_first, warn_if_batch_first
 from .._checks import check_input_lengths
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...core._torch_private import is_tracing
+from ...native._torch_private import is_tracing
 from .._checks import check_length_values, rearranged
 from .._fallback import frames_inside, masked
 

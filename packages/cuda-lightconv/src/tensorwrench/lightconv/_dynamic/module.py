@@ -8,7 +8,7 @@ from torch.fx import Proxy
 from torch.nn import functional as F
 
 from ...core._checks import as_int, check_choice
-from ...core._native.memory import is_plain
+from ...native._memory import is_plain
 from .. import _operators
 from .._checks import HALVES, LAYOUTS, Layout, check_input, check_lengths, check_tensor, rearranged
 from .._fallback import frames_inside, masked

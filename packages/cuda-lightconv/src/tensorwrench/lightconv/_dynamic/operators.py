@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...core._native.dispatch import Operator
+from ...native._dispatch import Operator
 from .. import _bilinear
 from .._bilinear import GEOMETRY, Gradients
 from .._fallback import frames_inside

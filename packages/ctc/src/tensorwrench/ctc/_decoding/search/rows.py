@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....core._native.memory import readable
+from ....native._memory import readable
 from ..._arguments import Lengths, as_lengths, warn_if_batch_first
 from ..._checks import check_input_lengths
 

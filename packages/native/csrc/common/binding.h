@@ -31,7 +31,7 @@
 
 namespace tw {
 
-// _INTERFACE in core/_native/kernels.py.
+// _INTERFACE in native/_kernels.py.
 inline constexpr int kInterface = 2;
 
 // Defines the kernel of the Python Operator `name`. It returns the operator's results, or None to leave the call to the
@@ -42,7 +42,7 @@ inline void define_kernel(py::module_& module, const char* name, py::object (*ke
   });
 }
 
-// Defines what core/_native/kernels.py picks a backend with. `backends` maps names to codes: the instruction sets that
+// Defines what native/_kernels.py picks a backend with. `backends` maps names to codes: the instruction sets that
 // this CPU has, best first, and then "cuda" if the module holds CUDA kernels.
 inline void define_module(py::module_& module) {
   torch_module = py::module_::import("torch").release();

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from .. import _torch_private as private
-from .derivative import Derivative
-from .kernels import Kernels
-from .memory import is_plain, readable
+from . import _torch_private as private
+from ._derivative import Derivative
+from ._kernels import Kernels
+from ._memory import is_plain, readable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

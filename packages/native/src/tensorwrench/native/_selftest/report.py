@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ..kernels import BACKEND_VARIABLE, FALLBACK
+from .._kernels import BACKEND_VARIABLE, FALLBACK
 from .checking import Outcome, check, ways_to_run
 from .entries import Entry
 from .timing import microseconds

@@ -45,7 +45,7 @@ def main(package: str) -> int:
 
 
 def _run(packages: Sequence[str], device: str | None, file: str | None) -> int:
-    from ...atomic import atomic_write
+    from ...core.atomic import atomic_write
     from .report import run
 
     entries = [entry for package in packages for entry in importlib.import_module("._selftest", package).ENTRIES]

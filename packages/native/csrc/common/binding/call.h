@@ -10,7 +10,7 @@ namespace tw {
 
 class Call {
  public:
-  // `target` is a Target of core/_native/kernels.py.
+  // `target` is a Target of native/_kernels.py.
   Call(py::handle target, const py::tuple& names, const py::tuple& values, bool traced)
       : traced(traced), target_(target), names_(names), values_(values), device_(field(TW_NAME("device"))) {
     if (names.size() != values.size()) throw py::type_error("the operator got the wrong number of arguments");

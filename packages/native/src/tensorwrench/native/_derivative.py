@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._torch_private import direct_apply
+from ._torch_private import direct_apply
 
 
 @dataclass(frozen=True)

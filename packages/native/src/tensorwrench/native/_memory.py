@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._torch_private import INCOMPLETE, has_storage, is_tracing, is_watched, is_zero_tensor, without_transforms
+from ._torch_private import INCOMPLETE, has_storage, is_tracing, is_watched, is_zero_tensor, without_transforms
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 

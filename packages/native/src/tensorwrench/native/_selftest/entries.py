@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..kernels import Kernels
+from .._kernels import Kernels
 
 
 @dataclass(frozen=True)

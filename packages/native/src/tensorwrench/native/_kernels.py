@@ -13,9 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _torch_private
-from .._checks import check_choice
-from . import memory
+from ..core._checks import check_choice
+from . import _memory, _torch_private
 
 BACKEND_VARIABLE = "TENSORWRENCH_BACKEND"
 FALLBACK = "pytorch"
@@ -37,11 +36,11 @@ class Target:
 
     def readable_copy(self, name: str, tensor: Tensor) -> Tensor:
         """For a tensor whose memory does not hold its values as they are."""
-        memory.check_storage(name, tensor)
+        _memory.check_storage(name, tensor)
         return tensor.clone()
 
     def upload(self, name: str, tensor: Tensor) -> Tensor:
-        return memory.upload(name, tensor, self.device)
+        return _memory.upload(name, tensor, self.device)
 
     def run(self, kernel: str, **arguments: Any) -> Any:
         """Call a kernel with no operator in between."""
@@ -82,7 +81,7 @@ class Kernels:
         found = getattr(self.module, "interface", 1)
         if found != _INTERFACE:
             raise ImportError(
-                f"the compiled module of {self.package} has interface {found}, but tensorwrench-core needs "
+                f"the compiled module of {self.package} has interface {found}, but tensorwrench-native needs "
                 f"{_INTERFACE}: install both from the same release, or build the module again"
             )
         return self.module.backends()

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from ..._torch_private import keep_gpu_busy
-from ..kernels import FALLBACK, Kernels
+from .._kernels import FALLBACK, Kernels
+from .._torch_private import keep_gpu_busy
 from .entries import Case
 from .guards import GuardedMemory
 
