@@ -1,1 +1,0 @@
-"""From scores to text: vocabularies, language models and searches."""
