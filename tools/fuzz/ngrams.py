@@ -1,6 +1,6 @@
 """Fuzz the readers of language models, and the search, under the address and undefined-behaviour sanitizers.
 
-Run `python -m tools.fuzz.ngrams` in the repository, with g++, pybind11 and tensorwrench-ctc installed.
+Run `python -m tools.fuzz.ngrams` in the repository, with g++, pybind11 and tensorwrench-decoding installed.
 """
 
 import argparse
@@ -11,8 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-SOURCES = Path(__file__).parents[2] / "packages/ctc/csrc"
-_MODULE = '#include "decoding/binding.h"\nPYBIND11_MODULE(sanitized, m) { tw::ctc::decoding::define_classes(m); }\n'
+SOURCES = Path(__file__).parents[2] / "packages/decoding/csrc"
 
 
 def _output(*command: str) -> str:
@@ -21,11 +20,12 @@ def _output(*command: str) -> str:
 
 def build(folder: Path) -> None:
     """Compile the decoder alone, as one unit, into the module `sanitized`."""
-    includes = "".join(f'#include "{source}"\n' for source in sorted(SOURCES.glob("decoding/*.cpp")))
-    (folder / "all.cpp").write_text(includes + _MODULE)
+    includes = "".join(f'#include "{source}"\n' for source in sorted(SOURCES.glob("*.cpp")))
+    (folder / "all.cpp").write_text(includes)
     flags = ["-std=c++17", "-g1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", f"-I{SOURCES}"]
     flags += ["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"]
-    flags += ["-D_GLIBCXX_ASSERTIONS", *_output(sys.executable, "-m", "pybind11", "--includes").split()]
+    flags += ["-DTW_MODULE=sanitized", "-D_GLIBCXX_ASSERTIONS"]
+    flags += _output(sys.executable, "-m", "pybind11", "--includes").split()
     subprocess.run(["g++", *flags, folder / "all.cpp", "-o", folder / "sanitized.so"], check=True)
 
 
@@ -37,11 +37,11 @@ def main() -> None:
     args = parser.parse_args()
     if args.built:
         sys.path.insert(0, args.built)
-        compiled = importlib.import_module("tensorwrench.ctc._C")
+        compiled = importlib.import_module("tensorwrench.decoding._C")
         for name, value in vars(importlib.import_module("sanitized")).items():
             if isinstance(value, type):
                 setattr(compiled, name, value)
-        print(dict(importlib.import_module("packages.ctc.tests.fuzz_ngrams").fuzz(args.rounds, args.seed)))
+        print(dict(importlib.import_module("packages.decoding.tests.fuzz_ngrams").fuzz(args.rounds, args.seed)))
         return
     with tempfile.TemporaryDirectory() as folder:
         build(Path(folder))

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "common/binding/count.h"
-#include "decoding/binding.h"
 #include "problem.h"
 #include "scan.h"
 
@@ -211,7 +210,6 @@ PYBIND11_MODULE(TW_MODULE, module) {
   tw::define_kernel(module, "loss_backward", loss_backward);
   tw::define_kernel(module, "expand_gradient", expand_gradient);
   tw::define_kernel(module, "best_path", best_path);
-  decoding::define_classes(module);
   module.def("saved_bytes", [](pybind11::handle scores, pybind11::handle targets) {
     return ShapeSizes(scores, targets).saved_bytes();
   });

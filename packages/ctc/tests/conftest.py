@@ -42,11 +42,3 @@ def on_gpu(gpu_kernels, monkeypatch):
     is_cpu = property(lambda tensor: tensor.untyped_storage().data_ptr() not in copies)
     monkeypatch.setattr(torch.Tensor, "is_cpu", is_cpu, raising=False)
     return move
-
-
-@pytest.fixture(params=["compiled", "twin"])
-def either_decoder(request):
-    """Runs a test of decoding on the compiled classes, and on their twins in Python."""
-    cpu = torch.device("cpu")
-    with kernels.using(cpu, "pytorch" if request.param == "twin" else cpu_backends(kernels)[0]):
-        yield request.param

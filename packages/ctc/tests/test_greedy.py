@@ -1,4 +1,7 @@
 import itertools
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -49,9 +52,23 @@ def test_batch_first():
     assert labels.tolist() == [[1, 1, 0, 2], [2, 0, 2, 0]]
 
 
-def test_one_frame_of_many_rows_warns_unless_the_layout_is_stated(recwarn):
+def test_a_batch_that_looks_batch_first_needs_its_layout():
     scores = torch.eye(3)[None]
     assert greedy_decode(scores, batch_first=False) == greedy_decode(scores, [1, 1, 1]) == [[], [1], [2]]
-    assert not [warning for warning in recwarn if "batch_first" in str(warning.message)]
-    with pytest.warns(UserWarning, match="3 rows of one frame each: pass batch_first=True"):
-        assert greedy_decode(scores) == [[], [1], [2]]
+    for lengths in None, [3]:
+        with pytest.raises(ValueError, match=r"batch_first=True .* 1 rows of 3 frames"):
+            greedy_decode(scores, lengths)
+    with pytest.raises(ValueError, match="2 rows of 200 frames"):
+        greedy_decode(torch.zeros(2, 200, 4))
+
+
+def test_a_decoder_pickled_by_release_0_2_loads_and_decodes_alike():
+    program = """
+import pickle, sys, numpy as np
+stored = pickle.load(open(sys.argv[1], "rb"))
+[[found]], [[before]] = stored["decoder"](9 * np.eye(4)[[2, 0, 3, 1, 3, 2]]), stored["hypotheses"]
+assert (found.text, found.labels) == (before.text, before.labels) and abs(found.score - before.score) < 1e-4
+print(before.words[1].text, stored["vocabulary"].encode("ab a"), stored["decoder"].lm.order)
+"""
+    fixture = Path(__file__).parent / "fixtures/decoder_0.2.pickle"
+    assert subprocess.check_output([sys.executable, "-c", program, fixture], text=True) == "ba [2, 3, 1, 2] 4\n"

@@ -1,10 +1,10 @@
-#include "decoding/arpa.h"
+#include "arpa.h"
 
 #include <charconv>
 #include <cmath>
 #include <stdexcept>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 namespace {
 
 constexpr size_t kMostWaiting = 32;
@@ -166,4 +166,4 @@ void ArpaReader::fail(const char* kind, std::string_view text) {
   throw ArpaFault{kind, std::string(text)};
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

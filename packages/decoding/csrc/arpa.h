@@ -1,9 +1,9 @@
 // Reads the sections of an ARPA file into tables. Python reads up to the first heading, and sizes the tables from it.
 #pragma once
 
-#include "decoding/ngrams.h"
+#include "ngrams.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 // ngrams/arpa.py words the message. `text` is the field or line at fault.
 struct ArpaFault {
@@ -46,4 +46,4 @@ class ArpaReader {
   std::string buffer_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

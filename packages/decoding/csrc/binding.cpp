@@ -1,14 +1,13 @@
-// The classes of _decoding/. Each has a twin in Python that takes the same calls.
-#include "decoding/binding.h"
-
+// The compiled classes. Each has a twin in Python that takes the same calls.
+#include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "decoding/arpa.h"
-#include "decoding/search.h"
+#include "arpa.h"
+#include "search.h"
 
 namespace py = pybind11;
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 namespace {
 
 // Its owner must outlive the view.
@@ -171,8 +170,6 @@ py::object feed(ArpaReader& reader, const py::buffer& lines) {
   return py::none();
 }
 
-}  // namespace
-
 void define_classes(py::module_& module) {
   py::class_<ArpaReader>(module, "ArpaReader", py::module_local())
       .def(py::init([](const py::tuple& tables, std::vector<uint64_t> counts, uint64_t lines_read) {
@@ -197,4 +194,7 @@ void define_classes(py::module_& module) {
       .def("results", results);
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace
+}  // namespace tw::decoding
+
+PYBIND11_MODULE(TW_MODULE, module) { tw::decoding::define_classes(module); }

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string_view>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
@@ -36,4 +36,4 @@ inline uint64_t padded_word_key(std::string_view word) {
   return joined(key, load<uint64_t>(word.data() + at) & (~uint64_t{0} >> 8 * (at + 8 - word.size())));
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -1,8 +1,8 @@
-#include "decoding/hotwords.h"
+#include "hotwords.h"
 
 #include <algorithm>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 Hotwords::Hotwords(const std::vector<std::string>& phrases, const std::vector<double>& bonuses)
     : trie_({phrases.begin(), phrases.end()}, std::vector<float>(phrases.size())), states_(trie_.size()) {
@@ -31,4 +31,4 @@ Hotwords::Hotwords(const std::vector<std::string>& phrases, const std::vector<do
   }
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

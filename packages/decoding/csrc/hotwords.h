@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "decoding/trie.h"
+#include "trie.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 class Hotwords {
  public:
@@ -34,4 +34,4 @@ class Hotwords {
   std::vector<State> states_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

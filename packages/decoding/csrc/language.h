@@ -1,10 +1,10 @@
 // A language model as one search sees it. Scores are log10.
 #pragma once
 
-#include "decoding/ngrams.h"
-#include "decoding/trie.h"
+#include "ngrams.h"
+#include "trie.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 struct History {
   uint64_t identity = 0;         // Histories that share it score all later words alike.
@@ -67,4 +67,4 @@ class NgramLanguage final : public Language {
   std::vector<Suffix> suffixes_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

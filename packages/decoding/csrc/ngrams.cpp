@@ -1,9 +1,9 @@
-#include "decoding/ngrams.h"
+#include "ngrams.h"
 
 #include <array>
 #include <stdexcept>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 uint64_t word_key(std::string word) {
   const size_t size = word.size();
@@ -74,4 +74,4 @@ double Ngrams::score(const Suffix* history, size_t length, uint64_t word, Suffix
   return probability;
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "decoding/hash.h"
+#include "hash.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 uint64_t word_key(std::string word);
 
@@ -92,4 +92,4 @@ class Ngrams {
   uint64_t unknown_ = word_key("<unk>");
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -1,9 +1,9 @@
 // What the searches of one decoder share. search/preparation.py explains the fields.
 #pragma once
 
-#include "decoding/hotwords.h"
+#include "hotwords.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 struct Piece {
   std::string text, folded;
@@ -29,4 +29,4 @@ struct Prepared {
   uint32_t unknown_word() const { return word_keys.size() - 1; }
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

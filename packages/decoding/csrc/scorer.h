@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "decoding/language.h"
-#include "decoding/prepared.h"
+#include "language.h"
+#include "prepared.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 // All that later scores depend on.
 struct Text {
@@ -94,4 +94,4 @@ class Scorer {
   std::unique_ptr<Language> language_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

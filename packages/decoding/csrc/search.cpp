@@ -1,4 +1,4 @@
-#include "decoding/search.h"
+#include "search.h"
 
 #include <numeric>
 #include <stdexcept>
@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 namespace {
 
 constexpr size_t kWorkAtOnce = 1 << 19;
@@ -254,4 +254,4 @@ std::vector<Hypothesis> Search::results() {
   return results;
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

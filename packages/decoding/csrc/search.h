@@ -1,11 +1,11 @@
 // CTC prefix search over one row. docs/decoding.md explains it, and search/twin.py is the same in short.
 #pragma once
 
-#include "decoding/scorer.h"
-#include "decoding/softmax.h"
-#include "decoding/trail.h"
+#include "scorer.h"
+#include "softmax.h"
+#include "trail.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 class Search {
  public:
@@ -88,4 +88,4 @@ class Search {
   std::vector<uint32_t> places_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <vector>
 
-#include "decoding/hash.h"
+#include "hash.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 class Softmax {
  public:
@@ -65,4 +65,4 @@ class Softmax {
   float highest_ = 0;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

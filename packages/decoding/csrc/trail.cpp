@@ -1,8 +1,8 @@
-#include "decoding/trail.h"
+#include "trail.h"
 
 #include <algorithm>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 void Trail::keep_only(const std::vector<uint32_t*>& ends) {
   std::vector<uint32_t> places(steps_.size());  // First a mark, and then the new place.
@@ -51,4 +51,4 @@ Hypothesis Trail::read(uint32_t end, const std::vector<Piece>& pieces) const {
   return result;
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -1,9 +1,9 @@
 // The frames in which paths gave a label, as a tree that they share. Words and their times are read from it.
 #pragma once
 
-#include "decoding/prepared.h"
+#include "prepared.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 struct Word {
   std::string text;
@@ -46,4 +46,4 @@ class Trail {
   size_t kept_ = 0;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

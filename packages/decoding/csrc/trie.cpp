@@ -1,10 +1,10 @@
-#include "decoding/trie.h"
+#include "trie.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 Trie::Trie(const std::vector<std::string_view>& strings, const std::vector<float>& scores) : nodes_(1), bytes_(1) {
   std::vector<uint32_t> sorted(strings.size());
@@ -36,4 +36,4 @@ Trie::Trie(const std::vector<std::string_view>& strings, const std::vector<float
   bytes_.resize(bytes_.size() + 8);
 }
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "decoding/hash.h"
+#include "hash.h"
 
-namespace tw::ctc::decoding {
+namespace tw::decoding {
 
 inline constexpr uint32_t kNone = ~uint32_t{0};
 
@@ -43,4 +43,4 @@ class Trie {
   std::vector<char> bytes_;
 };
 
-}  // namespace tw::ctc::decoding
+}  // namespace tw::decoding

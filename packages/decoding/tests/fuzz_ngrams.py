@@ -6,14 +6,12 @@ import random
 import warnings
 
 import numpy as np
-import torch
 
-from tensorwrench.ctc import BeamDecoder, NgramModel, Vocabulary
-from tensorwrench.ctc._decoding.ngrams import saved
-from tensorwrench.ctc._decoding.ngrams.arpa import read_arpa
-from tensorwrench.ctc._kernels import kernels
+from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
+from tensorwrench.decoding._ngrams import saved
+from tensorwrench.decoding._ngrams.arpa import read_arpa
 
-from .decoding_helpers import arpa_text, peaky_logits, random_ngrams
+from .helpers import arpa_text, peaky_logits, random_ngrams, using_twins
 
 INSERTS = [b"\n", b"\r", b" ", b"\t", b"\0", b"\xff" * 8, b"\\", b"\\end\\\n", b"\\2-grams:\n", b"-inf", b"nan", b"e99"]
 INSERTS += [b"9", b"+", b"-", b"<UNK>", b"a" * 300, b"\0\0\xc0\x7f", b"\0\0\x80\x7f"]
@@ -68,7 +66,7 @@ def fuzz(rounds, seed):
         for _ in range(rounds):
             content = damaged(rng.choice(texts), rng, keep_size=False)
             tables = read(content)
-            with kernels.using(torch.device("cpu"), "pytorch"):
+            with using_twins():
                 assert as_bytes(read(content)) == as_bytes(tables), content
             if tables:
                 decode(tables, rng)

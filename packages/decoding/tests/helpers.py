@@ -3,9 +3,15 @@
 import collections
 import itertools
 import math
+import os
 import random
+from unittest import mock
 
 import numpy as np
+
+
+def using_twins():
+    return mock.patch.dict(os.environ, TENSORWRENCH_BACKEND="pytorch")
 
 
 def random_ngrams(seed, order, words=("a", "b", "ab", "ba", "aa", "bab"), contexts=True):

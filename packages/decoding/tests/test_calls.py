@@ -2,6 +2,8 @@ import itertools
 import json
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -9,9 +11,9 @@ import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from tensorwrench.ctc import BeamDecoder, NgramModel, Vocabulary
+from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
 
-from .decoding_helpers import arpa_text, peaky_logits, random_ngrams
+from .helpers import arpa_text, peaky_logits, random_ngrams
 
 LETTERS = Vocabulary("_|ab")
 
@@ -77,8 +79,8 @@ def test_a_bad_frame_is_named_and_a_stream_survives_it(either_decoder, values, f
         (lambda d: d({"logits": 0}), "tensor or an array"),
         (lambda d: d(torch.zeros(3, 2, 4), [3, 4]), "lengths must be at most 3"),
         (lambda d: d(torch.zeros(3, 2, 4), [3, -1]), "lengths must be at least 0"),
-        (lambda d: d(torch.zeros(3, 2, 4), [3]), "batch_size"),
-        (lambda d: d(torch.zeros(3, 2, 4), [1.0, 0.5]), "integral"),
+        (lambda d: d(torch.zeros(3, 2, 4), [3, 3, 3, 3]), "batch_size"),
+        (lambda d: d(torch.zeros(3, 2, 4), [1.0, 0.5]), "each of lengths must be an integer"),
         (lambda d: d(torch.zeros(3, 4), nbest=0), "nbest must be at least 1"),
         (lambda d: d.stream().feed(torch.zeros(1, 3, 4)), r"chunk must have shape \(T, C\), but"),
         (lambda d: BeamDecoder(["", "a"]), "must be a Vocabulary"),
@@ -99,11 +101,49 @@ def test_bad_arguments(decoder, call, message):
         call(decoder)
 
 
-def test_warns_of_likely_mistakes(decoder):
-    with pytest.warns(UserWarning, match="pass batch_first=True"):
-        decoder(torch.zeros(1, 5, 4))
-    with pytest.warns(UserWarning, match="looks like probabilities"):
-        decoder(torch.randn(5, 4).softmax(1))
+@pytest.mark.parametrize(("shape", "lengths"), [((1, 5, 4), None), ((2, 200, 4), None), ((7, 5, 4), [5] * 7)])
+def test_a_batch_that_looks_batch_first_needs_its_layout(decoder, shape, lengths):
+    with pytest.raises(ValueError, match=f"batch_first=True .* {shape[0]} rows of {shape[1]} frames"):
+        decoder(np.zeros(shape), lengths)
+    assert len(decoder(np.zeros(shape), lengths, batch_first=True)) == shape[0]
+    assert len(decoder(np.zeros(shape), batch_first=False)) == shape[1]
+    assert len(decoder(np.zeros(shape), [1] * shape[1])) == shape[1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_probabilities_are_refused_in_any_row(decoder, dtype):
+    logits = torch.randn(50, 4)
+    probabilities = torch.cat([logits.softmax(1), torch.zeros(3, 4)]).to(dtype)
+    with pytest.raises(ValueError, match=r"row 1 of scores .* holds probabilities"):
+        decoder([logits, probabilities])
+    stream = decoder.stream()
+    with pytest.raises(ValueError, match=r"chunk .* holds probabilities"):
+        stream.feed(probabilities)
+    logits[0] = 0.25  # One such frame among logits is chance.
+    stream.feed(logits)
+    assert [stream.finish()] == decoder(logits)
+
+
+def test_a_freed_tensor_is_an_error(decoder):
+    logits = torch.randn(50, 4)
+    logits.untyped_storage().resize_(0)
+    with pytest.raises(RuntimeError, match="freed or shrunk"):
+        decoder(logits)
+
+
+def test_it_runs_without_torch(tmp_path):
+    (tmp_path / "lm.arpa").write_text(arpa_text(random_ngrams(0, 3)))
+    program = """
+import sys
+sys.modules["torch"] = None
+import numpy as np
+from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
+NgramModel.load("lm.arpa").save("lm.ngrams")
+rows = BeamDecoder(Vocabulary("_|ab"), "lm.ngrams")(30 * np.eye(4)[[[2, 3], [3, 0]]], np.array([2, 1]), True)
+print([row[0].text for row in rows])
+"""
+    output = subprocess.check_output([sys.executable, "-Werror", "-c", program], cwd=tmp_path, text=True)
+    assert output == "['ab', 'b']\n"
 
 
 def test_pickles(decoder):

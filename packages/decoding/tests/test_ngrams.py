@@ -11,14 +11,12 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-import torch
 
-from tensorwrench.ctc import BeamDecoder, NgramModel, Vocabulary
-from tensorwrench.ctc._decoding.ngrams import saved
-from tensorwrench.ctc._kernels import kernels
+from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
+from tensorwrench.decoding._ngrams import saved
 
-from .decoding_helpers import arpa_text, peaky_logits, random_ngrams, sentence_log10
 from .fuzz_ngrams import fuzz
+from .helpers import arpa_text, peaky_logits, random_ngrams, sentence_log10, using_twins
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXT = arpa_text(random_ngrams(0, 3))
@@ -66,7 +64,7 @@ def test_scores_follow_the_definition_in_every_form(either_decoder, load, tmp_pa
 
 
 def test_the_twin_saves_the_same_bytes(load, tmp_path):
-    with kernels.using(torch.device("cpu"), "pytorch"):
+    with using_twins():
         twins = image_of(load(TEXT), tmp_path)
     assert image_of(load(TEXT), tmp_path) == twins == image_of(load(twins), tmp_path)
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from tensorwrench.ctc import BeamDecoder, NgramModel, Vocabulary, ctc_loss
-from tensorwrench.ctc._kernels import kernels
+from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
 
-from .decoding_helpers import arpa_text, every_text, peaky_logits, random_ngrams, sentence_log10
+from .helpers import arpa_text, every_text, peaky_logits, random_ngrams, sentence_log10, using_twins
 
 LETTERS = Vocabulary(["<pad>", "|", "a", "b"])
 VOCABULARIES = [
@@ -96,9 +95,8 @@ def test_a_long_rows_score_is_that_of_its_labels(path):
     logits = peaky_logits(0, 3000, 4, noise=1)
     [[best]] = decoder_for(LETTERS, path, hotwords=HOTWORDS, margin=25, beam_width=300)(logits)
     labels = torch.tensor([best.labels])
-    loss = ctc_loss(
-        torch.tensor(logits).double()[:, None], labels, [3000], [labels.numel()], 0, "sum", from_logits=True
-    )
+    log_probs = torch.tensor(logits).double().log_softmax(1)[:, None]
+    loss = torch.nn.functional.ctc_loss(log_probs, labels, [3000], [labels.numel()], 0, "sum")
     words = best.text.split()
     assert best.text == LETTERS.decode(best.labels)
     assert best.score == pytest.approx(
@@ -117,7 +115,7 @@ def test_the_twin_prunes_as_the_compiled_search_does(path, seed):
         return decoder_for(vocabulary, lm, beam_width=[2, 8, 30][seed // 2 % 3], hotwords=hotwords)(logits, nbest=nbest)
 
     [compiled] = decode()
-    with kernels.using(torch.device("cpu"), "pytorch"):
+    with using_twins():
         [twin] = decode()
     assert [found.labels for found in twin] == [found.labels for found in compiled]
     assert [found.score for found in twin] == pytest.approx([found.score for found in compiled], abs=1e-3)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given, strategies as st
 
-from tensorwrench.ctc import Vocabulary
+from tensorwrench.decoding import Vocabulary
 
 KINDS = [
     (["<pad>", "<s>", "|", "a", "b"], 0, "characters", 2),

@@ -2,6 +2,7 @@ from . import (
     core as core,
     ctc as ctc,
     data as data,
+    decoding as decoding,
     entrypoints as entrypoints,
     extras as extras,
     hub as hub,

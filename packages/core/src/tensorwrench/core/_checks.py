@@ -28,3 +28,16 @@ def as_int(name: str, value: Any, least: int | None = None) -> int:
     if least is not None:
         check_at_least(name, number, least)
     return number
+
+
+def check_storage_size(name: str, tensor: Any) -> None:
+    """Raise unless a tensor's storage holds every element. Many of torch's kernels would end the process instead."""
+    if tensor.numel() == 0:
+        return
+    last = tensor.storage_offset() + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    needed, held = (last + 1) * tensor.element_size(), tensor.untyped_storage().nbytes()
+    if held < needed:
+        raise RuntimeError(
+            f"{name}, of shape {tuple(tensor.shape)}, needs {needed} bytes, but its storage holds {held}: "
+            "it was freed or shrunk, as sharding and offloading do to a tensor that is not in use"
+        )

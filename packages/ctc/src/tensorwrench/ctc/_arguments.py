@@ -102,15 +102,8 @@ def time_first(scores: Tensor, batch_first: bool | None) -> Tensor:
     return scores.transpose(0, 1) if batch_first and isinstance(scores, Tensor) and scores.dim() == 3 else scores
 
 
-def warn_if_batch_first(name: str, shape: Sequence[int]) -> None:
-    """For scores that were taken as (T, N, C) with nothing to confirm it."""
-    frames, rows, _ = shape
-    if frames == 1 and rows > 1:
-        message = (
-            f"{name} of shape {tuple(shape)} is read as {rows} rows of one frame each: pass batch_first=True if "
-            f"it is one row of {rows} frames, or else batch_first=False"
-        )
-        warnings.warn(message, UserWarning, stacklevel=3)
+def count_lengths(lengths: Lengths) -> int:
+    return (lengths if isinstance(lengths, Tensor) else _to_tensor(lengths, "input_lengths")).numel()
 
 
 def as_lengths(lengths: Lengths, name: str, rows: int) -> Tensor:

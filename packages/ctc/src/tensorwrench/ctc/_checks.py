@@ -39,8 +39,8 @@ def checked_on_host(batch: Batch) -> Batch:
     return host
 
 
-def check_input_lengths(lengths: Tensor, frames: int, name: str = "input_lengths", scores: str = "log_probs") -> None:
-    _check_range(lengths.tolist(), name, frames, f"the number of frames in {scores}")
+def check_input_lengths(lengths: Tensor, frames: int) -> None:
+    _check_range(lengths.tolist(), "input_lengths", frames, "the number of frames in log_probs")
 
 
 def check_alignable(batch: Batch) -> None:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from ...core._checks import as_int, check_choice
+from ..core._checks import as_int, check_choice
 
 Kind = Literal["characters", "sentencepiece", "wordpiece"]
 
@@ -46,6 +46,7 @@ class Vocabulary:
             or else `|`, parts words. By default, the first of these whose mark opens a token.
 
     Attributes:
+        pieces: what each class adds to a transcript.
         gap: the label that parts words and adds no text, or None.
 
     >>> vocabulary = Vocabulary(["<pad>", "|", "A", "B"])
@@ -64,12 +65,12 @@ class Vocabulary:
         self.kind = _find_kind(others) if kind is None else kind
         check_choice("kind", self.kind, ("characters", "sentencepiece", "wordpiece"))
         gap = " " if " " in others else "|"
-        self._pieces = tuple(
+        self.pieces = tuple(
             Piece("", False) if label == self.blank else _as_piece(token, self.kind, gap)
             for label, token in enumerate(self.tokens)
         )
-        self._labels = {piece: label for label, piece in reversed(list(enumerate(self._pieces)))}
-        self._longest = max(len(piece.text) for piece in self._pieces)
+        self._labels = {piece: label for label, piece in reversed(list(enumerate(self.pieces)))}
+        self._longest = max(len(piece.text) for piece in self.pieces)
         self.gap = self._labels.get(Piece("", True))
 
     def __len__(self) -> int:
@@ -77,6 +78,12 @@ class Vocabulary:
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {len(self)} classes, kind={self.kind!r}, blank={self.blank}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"tokens": self.tokens, "blank": self.blank, "kind": self.kind}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Vocabulary.__init__(self, state["tokens"], state["blank"], kind=state["kind"])
 
     def can_spell(self, text: str) -> bool:
         """Tell whether `encode` takes `text`."""
@@ -105,7 +112,7 @@ class Vocabulary:
             label = as_int("each of labels", label)
             if not 0 <= label < len(self):
                 raise ValueError(f"each of labels must be a class in [0, {len(self)}), got {label}")
-            text, opens_word = self._pieces[label]
+            text, opens_word = self.pieces[label]
             parts.append(" " * opens_word + text)
         return " ".join(split_words("".join(parts)))
 
@@ -124,7 +131,7 @@ class Vocabulary:
         return best[-1]
 
     def _obstacle(self, word: str) -> str:
-        letters = set("".join(piece.text for piece in self._pieces))
+        letters = set("".join(piece.text for piece in self.pieces))
         for letter in word:
             if letter not in letters:
                 hint = f", though one has {letter.swapcase()!r}" if letter.swapcase() in letters else ""

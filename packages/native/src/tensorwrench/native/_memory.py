@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..core._checks import check_storage_size
 from ._torch_private import INCOMPLETE, has_storage, is_tracing, is_watched, is_zero_tensor, without_transforms
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
@@ -29,16 +30,9 @@ def has_memory(tensor: Tensor) -> bool:
 
 
 def check_storage(name: str, tensor: Tensor | None) -> None:
-    """Raise unless the storage holds every element. Many of torch's own kernels would end the process instead."""
-    if tensor is None or not has_memory(tensor) or tensor.numel() == 0 or is_zero_tensor(tensor):
-        return
-    last = tensor.storage_offset() + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
-    needed, held = (last + 1) * tensor.element_size(), tensor.untyped_storage().nbytes()
-    if held < needed:
-        raise RuntimeError(
-            f"{name}, of shape {tuple(tensor.shape)}, needs {needed} bytes, but its storage holds {held}: "
-            "it was freed or shrunk, as sharding and offloading do to a tensor that is not in use"
-        )
+    """Raise unless the storage holds every element. A tensor that is being traced has none to check."""
+    if tensor is not None and has_memory(tensor) and not is_zero_tensor(tensor):
+        check_storage_size(name, tensor)
 
 
 def readable(names: Iterable[str], tensors: Iterable[Tensor | None]) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._decoding.vocabulary import Vocabulary
+from ...decoding import Vocabulary
 
 # Two labels of our own, counted from the end of the classes.
 ANY_LETTERS = -2  # Stands for what the vocabulary cannot spell.
@@ -29,7 +29,7 @@ class Target(NamedTuple):
 class Speller:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._letters = {letter for piece in vocabulary._pieces for letter in piece.text}
+        self._letters = {letter for piece in vocabulary.pieces for letter in piece.text}
         self._gap = [vocabulary.gap] if vocabulary.kind == "characters" and vocabulary.gap is not None else []
         self._respell = functools.cache(self._respell_character)
         self.spell = functools.cache(self._spell)
@@ -71,7 +71,9 @@ class Speller:
         for part in "".join(map(self._respell, inner)).split():
             labels += self._gap if labels else []
             for is_unknown, run in itertools.groupby(part, _UNKNOWN.__eq__):
-                known = None if is_unknown else self._vocabulary._spell("".join(run), True)
+                letters = "".join(run)
+                is_spelt = not is_unknown and self._vocabulary.can_spell(letters)
+                known = self._vocabulary.encode(letters) if is_spelt else []
                 labels += known or ([] if labels[-1:] == [ANY_LETTERS] else [ANY_LETTERS])
         return labels
 

@@ -6,9 +6,9 @@ import warnings
 import numpy as np
 import torch
 
+from ...decoding import Vocabulary, Word
+from ...decoding.scores import Scores, as_frames, check_frames, check_scores, frame_blocks, refuse_probabilities
 from .._alignment import forced_align
-from .._decoding.search.rows import Scores, as_frames, check_frames, checked, in_parts, warn_if_probabilities
-from .._decoding.vocabulary import Vocabulary, Word
 from .matching import find_matches, find_unheard
 from .spelling import ANY_LETTERS, OTHER_SPEECH, Speller, Target
 
@@ -44,9 +44,9 @@ def align_text(scores: Scores, text: str, vocabulary: Vocabulary, partial: bool 
         raise TypeError(f"text must be a string, not {type(text).__name__}")
     if not isinstance(vocabulary, Vocabulary):
         raise TypeError(f"vocabulary must be a Vocabulary(tokens, blank), not {type(vocabulary).__name__}")
-    scores = checked("scores", scores, len(vocabulary), (2,))
+    scores = check_scores("scores", scores, len(vocabulary))
     check_frames("scores", scores)
-    warn_if_probabilities("scores", scores)
+    refuse_probabilities("scores", scores)
     written = [(line, word) for line, content in enumerate(text.splitlines()) for word in content.split()]
     words = [(number, *entry) for number, entry in enumerate(written)]
     speller = Speller(vocabulary)
@@ -88,13 +88,13 @@ def _frames_needed(labels: np.ndarray) -> np.ndarray:
 
 def _hear(scores: Scores, blank: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels of greedy decoding, and the frame at which each starts."""
-    best = np.concatenate([frames.argmax(1) for frames in in_parts(scores)])
+    best = np.concatenate([frames.argmax(1) for frames in frame_blocks(scores)])
     starts = np.flatnonzero((best != blank) & (np.diff(best, prepend=blank) != 0))
     return best[starts], starts
 
 
 def _match_length(target: Target, vocabulary: Vocabulary) -> int:
-    letters = np.array([max(len(piece.text), 1) for piece in vocabulary._pieces] + [1, 1])
+    letters = np.array([max(len(piece.text), 1) for piece in vocabulary.pieces] + [1, 1])
     return max(4, round(_MATCH_LETTERS / letters[target.labels].mean()))
 
 
@@ -126,7 +126,7 @@ def _locate(
     scores: Scores, target: Target, vocabulary: Vocabulary, cuts: list[tuple[int, int]]
 ) -> dict[int, tuple[int, int, float]]:
     """Return, by each word's number, its first frame, its end and its confidence."""
-    is_text = np.array([bool(piece.text) for piece in vocabulary._pieces])
+    is_text = np.array([bool(piece.text) for piece in vocabulary.pieces])
     columns = []
     for (start, first), (end, last) in itertools.pairwise(cuts):
         table = _emissions(scores, start, end, vocabulary)

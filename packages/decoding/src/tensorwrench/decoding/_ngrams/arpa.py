@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..compiled import compiled_or
+from .._compiled import compiled_or
 from . import twin
 from .tables import Tables, entry_size
 

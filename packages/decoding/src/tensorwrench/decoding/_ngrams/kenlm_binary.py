@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ....core._optional import require
-from ....core.paths import PathLike
+from ...core._optional import require
+from ...core.paths import PathLike
 from .model import NgramModel
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ....core.atomic import atomic_write
-from ....core.paths import PathLike, as_path
-from ..compiled import compiled_or
-from ..vocabulary import split_words
+from ...core.atomic import atomic_write
+from ...core.paths import PathLike, as_path
+from .._compiled import compiled_or
+from .._vocabulary import split_words
 from . import saved, twin
 from .arpa import read_arpa
 from .tables import Tables
@@ -100,22 +100,23 @@ class NgramModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._mapped:
-            return _map_again, (os.fspath(self._mapped), _digest(self))
-        return _from_image, (b"".join(part.data for part in saved.image_parts(self._tables, self._name)), self._name)
+            return NgramModel._map_again, (os.fspath(self._mapped), _digest(self))
+        image = b"".join(part.data for part in saved.image_parts(self._tables, self._name))
+        return NgramModel._from_image, (image, self._name)
+
+    # Pickles name these two.
+    @staticmethod
+    def _map_again(path: str, digest: int) -> "NgramModel":
+        model = NgramModel.load(path)
+        if type(model) is not NgramModel or _digest(model) != digest:
+            raise ValueError(f"{path}: holds another model than when this one was pickled")
+        return model
+
+    @staticmethod
+    def _from_image(image: bytes, name: str) -> "NgramModel":
+        return NgramModel(saved.open_image(np.frombuffer(image, np.uint8), name), name)
 
 
 def _digest(model: NgramModel) -> int | None:
     image = model._tables.image
     return None if image is None else zlib.crc32(saved.stored_checksums(image).data)
-
-
-# Pickles name these two.
-def _map_again(path: str, digest: int) -> NgramModel:
-    model = NgramModel.load(path)
-    if type(model) is not NgramModel or _digest(model) != digest:
-        raise ValueError(f"{path}: holds another model than when this one was pickled")
-    return model
-
-
-def _from_image(image: bytes, name: str) -> NgramModel:
-    return NgramModel(saved.open_image(np.frombuffer(image, np.uint8), name), name)

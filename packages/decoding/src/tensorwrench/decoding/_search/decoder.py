@@ -2,24 +2,22 @@
 
 import math
 import os
+import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import torch
-
-from ....core._checks import as_int
-from ....core.paths import PathLike
-from ..._arguments import Lengths
-from ..compiled import compiled_or
-from ..ngrams.model import NgramModel
-from ..vocabulary import Vocabulary, Word
+from ...core._checks import as_int
+from ...core.paths import PathLike
+from .._compiled import compiled_or
+from .._ngrams.model import NgramModel
+from .._vocabulary import Vocabulary, Word
+from ..scores import Lengths, Scores, check_frames, check_scores, frame_blocks, refuse_probabilities, split_rows
 from . import twin
 from .numbered import NumberedModel
 from .preparation import Options, as_hotwords, as_number, make_lexicon
 from .pretrained import read_folder
-from .rows import Scores, as_rows, check_frames, checked, feed, warn_if_probabilities
 
 _WIDEST = 2**30
 
@@ -51,8 +49,9 @@ class BeamDecoder:
         letter_penalty: what such a word also loses for each letter.
         score_boundary: whether `lm` scores a row as a sentence, between `<s>` and `</s>`.
 
+    >>> import numpy as np
     >>> decoder = BeamDecoder(Vocabulary(["<blank>", "|", "A", "B"]))
-    >>> [[best]] = decoder(9 * torch.eye(4)[[2, 2, 3, 0, 3, 1, 2]])
+    >>> [[best]] = decoder(9 * np.eye(4)[[2, 2, 3, 0, 3, 1, 2]])
     >>> best.text, [(word.start, word.end) for word in best.words]
     ('ABB A', [(0, 5), (6, 7)])
     """
@@ -109,8 +108,8 @@ class BeamDecoder:
 
     def __call__(
         self,
-        scores: Scores | Sequence[Scores],
-        lengths: Lengths | None = None,
+        scores: "Scores | Sequence[Scores]",
+        lengths: "Lengths | None" = None,
         batch_first: bool | None = None,
         nbest: int = 1,
         *,
@@ -122,23 +121,24 @@ class BeamDecoder:
             scores: logits or log-probabilities, as a tensor on any device or an array: (T, N, C), (T, C) for a batch
                 of one, or a list of (T, C) rows.
             lengths: each row's number of frames, T by default.
-            batch_first: whether `scores` is (N, T, C), as for `greedy_decode`.
+            batch_first: whether `scores` is (N, T, C). Left out, the layout is (T, N, C), and scores that look like
+                (N, T, C) are an error.
             nbest: the most hypotheses for a row.
-            threads: how many rows are searched at once. By default `torch.get_num_threads()`, or 1 for an `lm` that
-                is called through Python.
+            threads: how many rows are searched at once. By default `torch.get_num_threads()` in a program that uses
+                torch, and otherwise the number of CPUs. It is 1 for an `lm` that is called through Python.
         """
-        rows = as_rows(scores, lengths, batch_first, len(self._vocabulary))
+        rows = split_rows(scores, lengths, batch_first, len(self._vocabulary))
         nbest = _as_nbest(nbest)
         if threads is None:
-            threads = 1 if self._calls_python else torch.get_num_threads()
+            threads = 1 if self._calls_python else _default_threads()
         threads = min(as_int("threads", threads, least=1), len(rows))
-        if rows:
-            warn_if_probabilities("scores", rows[0])
+        for n, row in enumerate(rows):
+            refuse_probabilities(f"row {n} of scores", row)
         stopped = threading.Event()
 
         def decode(n: int) -> list[Hypothesis]:
             search = self._search(nbest)
-            feed(search, rows[n], f"row {n} of scores", stopped.is_set)
+            _feed(search, rows[n], f"row {n} of scores", stopped.is_set)
             return _results(search)
 
         if threads <= 1:
@@ -184,15 +184,15 @@ class DecodingStream:
 
     def feed(self, chunk: Scores) -> None:
         """Take the next frames, of shape (T, C). A chunk that is refused leaves the stream as it was."""
-        chunk = checked("chunk", chunk, self._classes, (2,))
+        chunk = check_scores("chunk", chunk, self._classes)
         check_frames("chunk", chunk)
         with self._lock:
             self._check_open()
             if self._is_new and len(chunk):
+                refuse_probabilities("chunk", chunk)
                 self._is_new = False
-                warn_if_probabilities("chunk", chunk)
             self._closed = "an earlier feed was interrupted"
-            feed(self._search, chunk, "chunk")
+            _feed(self._search, chunk, "chunk")
             self._closed = ""
 
     def peek(self) -> list[Hypothesis]:
@@ -212,6 +212,23 @@ class DecodingStream:
     def _check_open(self) -> None:
         if self._closed:
             raise RuntimeError(f"this stream cannot be used, since {self._closed}: start another with decoder.stream()")
+
+
+def _feed(search: Any, row: Scores, name: str, is_stopped: Callable[[], bool] = lambda: False) -> None:
+    """Each call of `advance` is short, so Ctrl-C and `is_stopped` soon end this."""
+    for frames in frame_blocks(row):
+        while len(frames):
+            if is_stopped():
+                return
+            taken = search.advance(frames)
+            if not taken:
+                check_frames(name, row)
+            frames = frames[taken:]
+
+
+def _default_threads() -> int:
+    torch = sys.modules.get("torch")
+    return (os.cpu_count() or 1) if torch is None else torch.get_num_threads()
 
 
 def _as_model(lm: Any) -> Any:

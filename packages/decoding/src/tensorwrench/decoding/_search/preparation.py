@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..vocabulary import Vocabulary, split_words
+from .._vocabulary import Vocabulary, split_words
 
 DEFAULT_BONUS = 5.0
 LARGEST_BONUS = 100.0
@@ -64,7 +64,7 @@ def as_hotwords(hotwords: Mapping[str, float] | Iterable[str] | None) -> dict[st
 def make_lexicon(vocabulary: Vocabulary, unigrams: Mapping[str, float], hotwords: dict[str, float]) -> Lexicon:
     known = dict(unigrams)
     markers = {marker: known.pop(marker, -math.inf) for marker in _MARKERS}
-    letters = "".join(piece.text for piece in vocabulary._pieces)
+    letters = "".join(piece.text for piece in vocabulary.pieces)
     words = "".join(f"{word}\n" for word in known)
     if words.count("\n") != len(known) or "" in known:
         raise ValueError("lm.unigrams() must give words, but one is empty or holds a line feed")
@@ -83,7 +83,7 @@ def make_lexicon(vocabulary: Vocabulary, unigrams: Mapping[str, float], hotwords
         spellings += "".join(f"{word}\n" for word in lacking)
         scores += [unknown_score] * len(lacking)
     return Lexicon(
-        [(piece.text, fold(piece.text), piece.opens_word) for piece in vocabulary._pieces],
+        [(piece.text, fold(piece.text), piece.opens_word) for piece in vocabulary.pieces],
         words.encode(errors="surrogateescape"),
         spellings.encode(errors="surrogateescape"),
         scores,
@@ -115,7 +115,7 @@ def _as_spelt(phrase: str, vocabulary: Vocabulary, letters: str) -> str:
 
 
 def _warn_if_unspellable(vocabulary: Vocabulary, spellings: str, letters: str) -> None:
-    if not any(piece.opens_word for piece in vocabulary._pieces):
+    if not any(piece.opens_word for piece in vocabulary.pieces):
         message = (
             "no token of the vocabulary parts words, so lm sees each row as one word: "
             "pass kind='wordpiece' to Vocabulary if each token is a word"

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ....core.paths import PathLike, as_path
-from ..vocabulary import Vocabulary
+from ...core.paths import PathLike, as_path
+from .._vocabulary import Vocabulary
 from .preparation import as_number
 
 _MODEL_ENDINGS = (".arpa", ".arpa.gz", ".bin", ".binary")

@@ -1,7 +1,7 @@
 """Read a list of the words and phrases that a decoder should favour."""
 
 from ...core.paths import PathLike
-from ...ctc._decoding.search.preparation import DEFAULT_BONUS
+from ...decoding import DEFAULT_BONUS
 from ...serialization import load_text
 
 

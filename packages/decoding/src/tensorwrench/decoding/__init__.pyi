@@ -1,0 +1,5 @@
+from . import scores as scores
+from ._ngrams.model import NgramModel as NgramModel
+from ._search.decoder import BeamDecoder as BeamDecoder, DecodingStream as DecodingStream, Hypothesis as Hypothesis
+from ._search.preparation import DEFAULT_BONUS as DEFAULT_BONUS
+from ._vocabulary import Piece as Piece, Vocabulary as Vocabulary, Word as Word
