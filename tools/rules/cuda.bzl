@@ -2,7 +2,9 @@
 
 visibility("//tools/...")
 
-# Within @cuda//:root.
+CUDA = Label("@cuda//:root")
+
+# Within it.
 CUDA_INCLUDE = "/targets/x86_64-linux/include"
 CUDA_RUNTIME = "/targets/x86_64-linux/lib/libcudart_static.a"
 
@@ -31,7 +33,6 @@ def nvcc_command(toolkit, gxx, host_flags, architectures, source):
         "--target-directory=x86_64-linux",
         "-ccbin=" + gxx,
         "-std=c++17",
-        "-O3",
         "--expt-relaxed-constexpr",
         "-Werror=all-warnings",
         "-Xcompiler=" + ",".join(host_flags),

@@ -1,6 +1,6 @@
 """C++ and CUDA, compiled by the pinned toolchains into pybind11 modules."""
 
-load(":cuda.bzl", "CUDA_INCLUDE", "CUDA_RUNTIME", "nvcc_command")
+load(":cuda.bzl", "CUDA", "CUDA_INCLUDE", "CUDA_RUNTIME", "nvcc_command")
 load(":machines.bzl", "DEFAULT_MACHINE", "MACHINES", "MachineInfo", "builds", "instruction_sets_flag", "to_machine")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
@@ -15,7 +15,7 @@ _NativeInfo = provider(fields = {
 _COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fno-strict-aliasing", "-pthread"]
 
 # Without contraction, a loop's vector body and its scalar tail round alike.
-_CPU = _COMMON + ["-O3", "-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra", "-Werror"]
+_CPU = _COMMON + ["-ffp-contract=off", "-fno-math-errno", "-Wall", "-Wextra", "-Werror"]
 
 # tools/cuda_emulator/memory.cpp defines the hooks that this instrumentation calls.
 _EMULATED = _COMMON + [
@@ -27,29 +27,43 @@ _EMULATED = _COMMON + [
     "--param=tsan-instrument-func-entry-exit=0",
 ]
 
+# By Bazel's -c. The default, fastbuild, is optimised too, since the wheels and the benchmarks come from it. Bindings are
+# compiled for every Python and machine, and their own code is never the slow part.
+_MODES = {
+    "dbg": struct(kernels = ["-O0", "-g"], bindings = ["-O0", "-g"], cuda = ["-O0", "-g", "-lineinfo"]),
+    "fastbuild": struct(kernels = ["-O3"], bindings = ["-O1"], cuda = ["-O3"]),
+    "opt": struct(kernels = ["-O3", "-DNDEBUG"], bindings = ["-O3", "-DNDEBUG"], cuda = ["-O3", "-DNDEBUG"]),
+}
+
 _TOOLS = {
     "_architectures": attr.label(default = ":cuda_architectures"),
     "_cc": root(":compiler"),
-    "_cuda": root("@cuda//:root"),
+    "_compile": attr.label(default = ":compile.sh", allow_single_file = True),
     "_machine": attr.label(default = ":machine"),
 }
 
 def _machine(ctx):
     return MACHINES[ctx.attr._machine[MachineInfo].name]
 
+def _mode(ctx):
+    return _MODES[ctx.var["COMPILATION_MODE"]]
+
+def _user_flags(ctx):
+    """Those of --copt and --cxxopt. They come last, so that they win."""
+    return ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
+
 def _gxx(ctx):
     return "{}/bin/{}-conda-linux-gnu-g++".format(ctx.file._cc.path, ctx.attr._machine[MachineInfo].name)
 
 def _compile(ctx, source, variant, command, inputs):
-    # Leaving out the headers that a source has no use for keeps an edit to one backend from rebuilding the other.
-    foreign = "/cpu/" if source.extension == "cu" else ".cuh" if "/cpu/" in source.path else None
-    inputs = [f for f in inputs if not foreign or foreign not in f.path]
-    out = ctx.actions.declare_file("_objects/{}/{}/{}.o".format(ctx.label.name, variant, source.short_path.replace("../", "")))
+    name = "_objects/{}/{}/{}".format(ctx.label.name, variant, source.short_path.replace("../", ""))
+    out, unused = ctx.actions.declare_file(name + ".o"), ctx.actions.declare_file(name + ".unused")
     ctx.actions.run(
-        executable = command[0],
-        arguments = command[1:] + ["-c", source.path, "-o", out.path],
+        executable = ctx.file._compile,
+        arguments = [unused.path] + command + ["-c", source.path, "-o", out.path],
         inputs = depset([source, ctx.file._cc] + inputs),
-        outputs = [out],
+        outputs = [out, unused],
+        unused_inputs_list = unused,
         env = {"PATH": "/usr/bin:/bin"},
         mnemonic = "Compile",
         progress_message = "Compiling {} ({})".format(source.short_path, variant),
@@ -57,7 +71,11 @@ def _compile(ctx, source, variant, command, inputs):
     return out
 
 def _nvcc(ctx, source):
-    return nvcc_command(ctx.file._cuda.path, _gxx(ctx), _COMMON[1:], ctx.attr._architectures, source)
+    command = nvcc_command(ctx.file.cuda.path, _gxx(ctx), _COMMON[1:], ctx.attr._architectures, source)
+
+    # The preprocessor's flags must reach device code too.
+    given = [flag if flag.startswith(("-D", "-U")) else "-Xcompiler=" + flag for flag in _user_flags(ctx)]
+    return command + _mode(ctx).cuda + given
 
 def _gather(ctx):
     """The headers and include folders of this target and its dependencies, and the dependencies' objects."""
@@ -74,28 +92,28 @@ def _gather(ctx):
 def _library_impl(ctx):
     headers, includes, objects = _gather(ctx)
     gxx = [_gxx(ctx)] + _machine(ctx).flags + includes
-    inputs = headers
-    if ctx.attr.cuda:
-        gxx += ["-isystem", ctx.file._cuda.path + CUDA_INCLUDE]
-        inputs = headers + [ctx.file._cuda]
+    inputs = headers + ctx.files.cuda
+    if ctx.file.cuda:
+        gxx += ["-isystem", ctx.file.cuda.path + CUDA_INCLUDE]
+    for_cpu = gxx + _CPU + _mode(ctx).kernels + ctx.attr.copts + _user_flags(ctx)
     for source in ctx.files.srcs:
         if source.extension == "cpp":
-            objects[None].append(_compile(ctx, source, "host", gxx + _CPU + ctx.attr.copts, inputs))
+            objects[None].append(_compile(ctx, source, "host", for_cpu, inputs))
         elif source.extension == "cu" and ctx.attr.emulated:
-            objects[None].append(_compile(ctx, source, "emulated", gxx + _EMULATED, inputs))
+            objects[None].append(_compile(ctx, source, "emulated", gxx + _EMULATED + _user_flags(ctx), inputs))
         elif source.extension == "cu":
             objects[None].append(_compile(ctx, source, "cuda", _nvcc(ctx, source) + includes, inputs))
     for isa, features in _machine(ctx).instruction_sets.items():
         flags = ["-m" + feature for feature in features] + ["-DTW_ISA=" + isa, "-isystem" + ctx.file._xsimd.path + "/include"]
         for source in ctx.files.isa_srcs:
-            objects[isa].append(_compile(ctx, source, isa, gxx + _CPU + flags, inputs + [ctx.file._xsimd]))
+            objects[isa].append(_compile(ctx, source, isa, for_cpu + flags, inputs + [ctx.file._xsimd]))
     return [
         DefaultInfo(files = depset([f for files in objects.values() for f in files])),
         _NativeInfo(headers = headers, includes = includes, objects = objects),
     ]
 
 _SOURCES = {
-    "cuda": attr.bool(default = True, doc = "Whether it needs the CUDA toolkit."),
+    "cuda": attr.label(allow_single_file = True, doc = "The CUDA toolkit, if it needs one. Only then is that fetched."),
     "deps": attr.label_list(providers = [_NativeInfo]),
     "include": attr.string(doc = "The folder that #include paths start from, within this package."),
     "srcs": attr.label_list(allow_files = [".cpp", ".cu", ".cuh", ".h"]),
@@ -103,6 +121,7 @@ _SOURCES = {
 
 native_library = rule(
     _library_impl,
+    fragments = ["cpp"],
     attrs = _TOOLS | _SOURCES | {
         "copts": attr.string_list(),
         "emulated": attr.bool(doc = "Compile the .cu files for the host, against tools/cuda_emulator."),
@@ -119,11 +138,10 @@ def _module_impl(ctx):
         "-isystem{}/pybind11/include".format(ctx.file._pybind11.path),
         "-DTW_MODULE=" + ctx.outputs.out.basename.partition(".")[0],
         instruction_sets_flag(_machine(ctx)),
-        "-O1",  # Bindings are compiled for every Python and machine, and their own code is never the slow part.
-    ] + (["-DTW_WITH_CUDA"] if ctx.attr.cuda else [])
+    ] + (["-DTW_WITH_CUDA"] if ctx.file.cuda else []) + _mode(ctx).bindings + _user_flags(ctx)
     inputs = headers + [ctx.file.python, ctx.file._pybind11]
     bindings = [_compile(ctx, source, "binding", [gxx] + _CPU + includes + flags, inputs) for source in ctx.files.srcs]
-    runtime = [ctx.file._cuda.path + CUDA_RUNTIME] if ctx.attr.cuda else []
+    runtime = [ctx.file.cuda.path + CUDA_RUNTIME] if ctx.file.cuda else []
 
     # The linker keeps the first copy of a shared inline function, so the instruction sets go from the baseline up.
     objects = depset(bindings + [f for files in objects.values() for f in files]).to_list()
@@ -138,14 +156,15 @@ def _module_impl(ctx):
             "-ldl",
             "-lrt",
             "-pthread",
-        ] + (["-s"] if ctx.attr.strip else []),
-        inputs = objects + [exports, ctx.file._cc] + ([ctx.file._cuda] if runtime else []),
+        ] + (["-s"] if ctx.attr.strip and ctx.var["COMPILATION_MODE"] != "dbg" else []) + ctx.fragments.cpp.linkopts,
+        inputs = objects + [exports, ctx.file._cc] + ctx.files.cuda,
         outputs = [ctx.outputs.out],
         mnemonic = "Link",
     )
 
 _module = rule(
     _module_impl,
+    fragments = ["cpp"],
     attrs = _TOOLS | _SOURCES | {
         "machine": attr.string(default = DEFAULT_MACHINE),
         "out": attr.output(),
@@ -161,7 +180,8 @@ def native_extension(name):
     """Builds csrc/ into `name`311, `name`311_aarch64 and so on for each Python, and into `name`_emulated for tests.
 
     In any folder of csrc/, a file whose name ends in binding.cpp is compiled for each Python, cpu/*.cpp for each
-    instruction set, any other .cpp once, and a .cu by nvcc. With no .cu file, the module has no CUDA in it.
+    instruction set, any other .cpp once, and a .cu by nvcc. With no .cu file, the module has no CUDA in it,
+    and there is no `name`_emulated.
     """
     bindings = native.glob(["csrc/**/*binding.cpp"])
     isa_srcs = native.glob(["csrc/**/cpu/**/*.cpp"], allow_empty = True)
@@ -170,22 +190,22 @@ def native_extension(name):
     native_library(
         name = name + "_cpu",
         srcs = headers + native.glob(["csrc/**/*.cpp"], exclude = bindings + isa_srcs, allow_empty = True),
-        cuda = False,
         isa_srcs = isa_srcs,
         include = "csrc",
         deps = [Label("//packages/native:csrc")],
     )
     runtimes = {"cuda": Label("//packages/native:cuda_runtime"), "cuda_emulated": Label("//tools/cuda_emulator")}
-    for variant, runtime in runtimes.items():
+    for variant, runtime in runtimes.items() if cuda_srcs else []:
         native_library(
             name = "{}_{}".format(name, variant),
             srcs = headers + native.glob(["csrc/**/*.cuh"], allow_empty = True) + cuda_srcs,
+            cuda = CUDA,
             emulated = variant != "cuda",
             include = "csrc",
             deps = [runtime],
         )
     for target, machine, version in builds(name):
-        cuda = MACHINES[machine].cuda and bool(cuda_srcs)
+        cuda = CUDA if MACHINES[machine].cuda and cuda_srcs else None
         _module(
             name = target,
             srcs = bindings,
@@ -196,10 +216,13 @@ def native_extension(name):
             version = version,
             deps = [name + "_cpu"] + ([name + "_cuda"] if cuda else []),
         )
+    if not cuda_srcs:
+        return
     _module(
         name = name + "_emulated",
         srcs = bindings,
         out = "tests/emulated/_emulated.so",
+        cuda = CUDA,
         python = PYTHONS[DEFAULT_PYTHON],
         strip = False,
         version = DEFAULT_PYTHON,

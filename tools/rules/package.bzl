@@ -1,8 +1,9 @@
 """One distribution: its wheels, its tests, and the unpacked wheel that everything else imports."""
 
 load("@layers//:layers.bzl", "SIBLINGS")
-load(":machines.bzl", "builds")
-load(":python.bzl", "SiteInfo", "pytest")
+load("@rules_python//python:py_info.bzl", "PyInfo")
+load(":machines.bzl", "DEFAULT_MACHINE", "builds")
+load(":python.bzl", "SiteInfo", "is_root_module", "pytest", "runfiles_path")
 load(":pythons.bzl", "DEFAULT_PYTHON", "PYTHONS", "root")
 
 visibility("//tools/...")
@@ -25,13 +26,11 @@ def _wheel_impl(ctx):
         outputs = [wheel, site],
         mnemonic = "Wheel",
     )
-    folders = depset([site], transitive = [dep[SiteInfo].folders for dep in ctx.attr.deps])
-    return [DefaultInfo(files = depset([wheel])), SiteInfo(folders = folders)]
+    return [DefaultInfo(files = depset([wheel])), SiteInfo(folders = depset([site]))]
 
 _wheel = rule(
     _wheel_impl,
     attrs = {
-        "deps": attr.label_list(providers = [SiteInfo]),
         "extension": attr.label(allow_single_file = True),
         "pyproject": attr.label(allow_single_file = True),
         "srcs": attr.label_list(allow_files = True),
@@ -39,6 +38,38 @@ _wheel = rule(
         "_hatchling": root("@hatchling//:root"),
         "_hook": attr.label(default = "//tools/wheel:native_hook"),
         "_python": root(PYTHONS[DEFAULT_PYTHON]),
+    },
+)
+
+def _library_impl(ctx):
+    unpacked = [folder for wheel in ctx.attr.wheels for folder in wheel[SiteInfo].folders.to_list()]
+    site = unpacked[0]
+    if len(unpacked) > 1:
+        site = ctx.actions.declare_directory(ctx.label.name + ".site")
+        ctx.actions.run_shell(
+            command = 'for folder in "${@:2}"; do cp -RLf --no-preserve=mode "$folder/." "$1"; done',
+            arguments = [folder.path for folder in [site] + unpacked],
+            inputs = unpacked,
+            outputs = [site],
+            mnemonic = "MergeWheels",
+        )
+    folders = depset([site], transitive = [dep[SiteInfo].folders for dep in ctx.attr.deps])
+    return [
+        DefaultInfo(files = ctx.attr.wheels[0].files, runfiles = ctx.runfiles(transitive_files = folders)),
+        SiteInfo(folders = folders),
+        PyInfo(
+            imports = depset([runfiles_path(ctx, folder) for folder in folders.to_list()]),
+            transitive_sources = depset(),
+            uses_shared_libraries = True,
+        ),
+    ]
+
+_library = rule(
+    _library_impl,
+    doc = "A package with its siblings, as a dependency for our rules and for those of rules_python.",
+    attrs = {
+        "deps": attr.label_list(providers = [SiteInfo]),
+        "wheels": attr.label_list(providers = [SiteInfo], doc = "They differ only in their compiled module."),
     },
 )
 
@@ -71,21 +102,27 @@ def py_package(name, folders, deps = [], extension = None, test_data = [], test_
     allowed = [Label("//packages:outside")] + [Label("//packages/{}:__pkg__".format(user)) for user in users]
     wheels = {"wheel" + target.removeprefix(extension): target for target, _, _ in builds(extension)} if extension else {}
     wheels["wheel"] = None
+
+    # Our own programs run on one Python. Another module's may run on any, so it gets the compiled module of each.
+    imported = wheels.keys()[:1]
+    if extension and not is_root_module():
+        imported = [target for target, machine, _ in builds("wheel") if machine == DEFAULT_MACHINE]
     for wheel, module in wheels.items():
         _wheel(
             name = wheel,
             srcs = native.glob(["src/**", "LICENSE", "README.md"], exclude = _JUNK),
             extension = module,
             pyproject = "pyproject.toml",
-            deps = deps,
             visibility = allowed,
         )
-    native.alias(name = name, actual = wheels.keys()[0], visibility = allowed)
+    _library(name = name, wheels = imported, deps = deps, visibility = allowed)
     native.filegroup(name = "wheels", srcs = wheels.keys(), visibility = ["//visibility:public"])
     sources()
+    if not is_root_module():
+        return  # The tests need repositories that only the root module has.
 
     support = native.glob(["tests/**"], exclude = _JUNK + ["tests/test_*.py"], allow_empty = True) + test_data
-    if extension:
+    if extension and native.existing_rule(extension + "_emulated"):
         support += [extension + "_emulated", Label("//tools/cuda_emulator:backends.py")]
     split_off = [pattern for patterns in shards.values() for pattern in patterns]
     groups = {shard: native.glob(patterns) for shard, patterns in shards.items()}

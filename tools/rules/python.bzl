@@ -23,9 +23,17 @@ fi
 exec "{python}/bin/python3" -s -P -m {module} {args} "$@"
 """
 
-def _location(ctx, file):
+def is_root_module():
+    """Whether this repository is being built by itself, and not as another module's dependency."""
+    return Label(":python.bzl").repo_name == ""
+
+def runfiles_path(ctx, file):
+    """Returns the path of `file` from the root of the runfiles."""
     path = file.short_path
-    return "$RUNFILES_DIR/" + (path[3:] if path.startswith("../") else ctx.workspace_name + "/" + path)
+    return path[3:] if path.startswith("../") else ctx.workspace_name + "/" + path
+
+def _location(ctx, file):
+    return "$RUNFILES_DIR/" + runfiles_path(ctx, file)
 
 def _launcher_impl(ctx):
     folders = depset(transitive = [dep[SiteInfo].folders if SiteInfo in dep else dep.files for dep in ctx.attr.deps])
@@ -76,6 +84,6 @@ def pytest(name, srcs, deps, data = [], arguments = [], **kwargs):
         arguments = ["-q", "-pno:cacheprovider", "--junitxml=$XML_OUTPUT_FILE", "--basetemp=$TEST_TMPDIR/pytest"] +
                     arguments + ["{}/{}".format(here or ".", src) for src in srcs],
         srcs = srcs + data + [Label("//:pytest_settings")],
-        deps = deps + RUNTIME + [Label("@testing//:root"), Label("@peers//:root")],
+        deps = deps + RUNTIME + [Label("@testing//:root")] + ([Label("@peers//:root")] if is_root_module() else []),
         **kwargs
     )

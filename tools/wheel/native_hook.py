@@ -51,5 +51,7 @@ def build_module(project: Path) -> Path | None:
     base = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tensorwrench-build" / "pip"
     package = project.relative_to(repository)
     bazel = [str(repository / "tools/bazel"), "--batch", f"--output_base={base}"]
-    subprocess.run([*bazel, "build", "--symlink_prefix=/", f"//{package}:{name}"], cwd=repository, env=env, check=True)
-    return base / "execroot/_main/bazel-out/k8-fastbuild/bin" / package / name
+    target = f"//{package}:{name}"
+    subprocess.run([*bazel, "build", "--symlink_prefix=/", target], cwd=repository, env=env, check=True)
+    output = subprocess.check_output([*bazel, "cquery", "--output=files", target], cwd=repository, env=env, text=True)
+    return base / "execroot/_main" / output.strip()
