@@ -47,7 +47,8 @@ def folders(area):
 # Each area's folders, and the siblings it may import.
 LAYERS = {area: (folders(area), sorted(siblings(area))) for area in siblings(UMBRELLA)}
 AREAS = [*LAYERS, UMBRELLA]
-NATIVE = [area for area in LAYERS if "native_extension" in (PACKAGES / area / "BUILD.bazel").read_text()]
+COMPILED = [area for area in LAYERS if "native_extension" in (PACKAGES / area / "BUILD.bazel").read_text()]
+WITH_KERNELS = [area for area in COMPILED if "native" in siblings(area)]  # These have CUDA code.
 
 
 def bazel_paths(variable):

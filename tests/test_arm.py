@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from .repository import NATIVE, bazel_paths, interpreter_command, run, unpack, wheels
+from .repository import COMPILED, bazel_paths, interpreter_command, run, unpack, wheels
 
 
 def test_the_neon_kernels_agree_with_torch(tmp_path):
-    unpack(tmp_path, [wheels(area, "311", "aarch64")[0] for area in ["core", *NATIVE]])
+    unpack(tmp_path, [wheels(area, "311", "aarch64")[0] for area in ["core", "native", *COMPILED]])
     # The libraries that follow on this process's path serve Arm too, where they are pure Python.
     path = ":".join([*map(str, [tmp_path, *bazel_paths("TORCH_AARCH64")]), os.environ["PYTHONPATH"]])
     script = Path(__file__).with_name("check_kernels.py")

@@ -12,10 +12,10 @@ import pytest
 import torch
 
 from tensorwrench._cli import main
-from tensorwrench._demo.main import load_model
 from tensorwrench._demo.train import train
 from tensorwrench.data import pack_to_hdf
 from tensorwrench.serialization import dump_audio, dump_csv, load_csv, load_torch
+from tensorwrench.speech.demo import load_recogniser
 
 DEMO = ["-P", "-m", "tensorwrench", "demo"]
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -23,6 +23,10 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 def demo(*args):
     return main(["demo", *map(str, args)])
+
+
+def transcribe(out, *paths):
+    return main(["transcribe", "--model", *map(str, (out, *paths))])
 
 
 def weights(out):
@@ -63,7 +67,7 @@ def test_transcribe_prints_only_transcripts_also_from_a_moved_folder(trained, tm
     out = shutil.copytree(trained[0], tmp_path / "moved")
     rows = load_csv(out / "synthetic/train.csv")[:3]
     paths = [out / "synthetic" / row["path"] for row in rows]
-    assert demo("--out", out, "--transcribe", *paths, tmp_path / "absent.wav") == 1
+    assert transcribe(out, *paths, tmp_path / "absent.wav") == 1
     printed = capsys.readouterr()
     assert printed.out.splitlines() == [f"{path}\t{row['text']}" for path, row in zip(paths, rows, strict=True)]
     assert "absent.wav" in printed.err
@@ -73,7 +77,7 @@ def test_a_damaged_model_is_refused(trained, tmp_path, capsys):
     out = shutil.copytree(trained[0], tmp_path / "copy")
     (model,) = out.glob("model-*.pt")
     model.write_bytes(model.read_bytes()[:-9] + bytes(9))
-    assert demo("--out", out, "--transcribe", out / "synthetic/test/0.wav") == 1
+    assert transcribe(out, out / "synthetic/test/0.wav") == 1
     assert model.name in capsys.readouterr().err
 
 
@@ -136,7 +140,6 @@ def test_a_bad_manifest_is_a_one_line_error(content, message, tmp_path, capsys):
     [
         (["--train", "a.csv"], "--test"),
         (["--device", "abacus"], "abacus"),
-        (["--transcribe", "a.wav"], "registry.json"),
     ],
 )
 def test_bad_arguments_are_a_one_line_error(args, message, tmp_path, capsys):
@@ -213,7 +216,7 @@ def test_a_mistake_shows_before_the_model_is_loaded(arguments, message, capsys):
 def test_a_folder_of_format_1_loads_and_resumes(tmp_path):
     """The fixture's weights count from 0 to 6 in thousandths, so that it compresses."""
     zipfile.ZipFile(FIXTURES / "demo-1.zip").extractall(tmp_path)
-    model = load_model(tmp_path, torch.device("cpu"))
+    model = load_recogniser(tmp_path, torch.device("cpu"))
     assert model.alphabet == "ab"
     for weight in model.parameters():
         assert torch.equal(weight.flatten(), torch.arange(weight.numel()) % 7 / 1000)

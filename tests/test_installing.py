@@ -11,8 +11,8 @@ from tools import dist
 
 from .repository import (
     AREAS,
+    COMPILED,
     LAYERS,
-    NATIVE,
     PACKAGES,
     UMBRELLA,
     bazel_paths,
@@ -93,10 +93,11 @@ def test_an_area_lists_only_its_own_libraries(written):
     lines = (written / "requirements/tensorwrench-ctc.txt").read_text().splitlines()
     names = {Requirement(line).name for line in lines}
     assert {"torch", "numpy"} <= names and not {"h5py", "pandas"} & names
+    assert "torch" not in (written / "requirements/tensorwrench-decoding.txt").read_text()
 
 
 def test_the_wheels_for_any_platform_run_on_the_fallback(tmp_path):
-    unpack(tmp_path, [wheels(area)[-1] for area in ["core", *NATIVE]])
+    unpack(tmp_path, [wheels(area)[-1] for area in ["core", "native", *COMPILED]])
     assert not list(tmp_path.rglob("*.so"))
     code = """
 import torch
@@ -108,7 +109,7 @@ print(ctc.backend("cpu"), lightconv.backend("cpu"), y.int().tolist(), f"{loss.ex
     assert python(code, [tmp_path]) == "pytorch pytorch [[[10, 21, 32]]] 3.0000\n"
 
 
-@pytest.mark.parametrize("area", [area for area in [*LAYERS, UMBRELLA] if area not in NATIVE])
+@pytest.mark.parametrize("area", [area for area in [*LAYERS, UMBRELLA] if area not in COMPILED])
 def test_a_pure_package_builds_the_same_wheel_without_bazel(area, tmp_path):
     env = {**os.environ, "PYTHONPATH": str(*bazel_paths("HATCHLING"))}
     run("cp", "-rL", "--no-preserve=mode", PACKAGES / area, tmp_path / "copy")

@@ -74,7 +74,7 @@ def test_a_format_1_record_is_refreshed_and_its_stale_files_go(tmp_path):
     (tmp_path / "VENDORED.json").write_bytes((ROOT / "tests/fixtures/VENDORED-1.json").read_bytes())
     (tmp_path / "core").mkdir()
     (tmp_path / "core/stale.py").touch()
-    assert list(vendor("ctc", tmp_path, wheels())["packages"]) == ["core", "ctc", "types"]
+    assert list(vendor("ctc", tmp_path, wheels())["packages"]) == ["core", "ctc", "decoding", "native", "types"]
     assert not (tmp_path / "core/stale.py").exists()
 
 

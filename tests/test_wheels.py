@@ -7,12 +7,13 @@ import pytest
 
 from .repository import (
     AREAS,
+    COMPILED,
     LAYERS,
     MACHINES,
-    NATIVE,
     PYTHONS,
     ROOT,
     UMBRELLA,
+    WITH_KERNELS,
     distribution,
     interpreter_command,
     project,
@@ -30,7 +31,7 @@ def content(wheel):
 @pytest.mark.parametrize("area", AREAS)
 def test_names_and_tags(area):
     stem = f"{distribution(area).replace('-', '_')}-{project(area)['version']}"
-    compiled = [f"cp{v}-cp{v}-manylinux_2_28_{machine}" for v in PYTHONS for machine in MACHINES if area in NATIVE]
+    compiled = [f"cp{v}-cp{v}-manylinux_2_28_{machine}" for v in PYTHONS for machine in MACHINES if area in COMPILED]
     tags = [*sorted(compiled), "py3-none-any"]
     assert [wheel.name for wheel in wheels(area)] == [f"{stem}-{tag}.whl" for tag in tags]
 
@@ -58,7 +59,7 @@ def test_each_file_has_one_owner():
     assert {"tensorwrench/__init__.py", "tensorwrench/py.typed"} <= content(wheels(UMBRELLA)[0]).keys()
 
 
-@pytest.mark.parametrize("area", NATIVE)
+@pytest.mark.parametrize("area", COMPILED)
 def test_auditwheel_accepts_the_tag(area):
     for wheel in wheels(area)[:-1]:
         report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
@@ -66,17 +67,18 @@ def test_auditwheel_accepts_the_tag(area):
         assert tag.startswith("manylinux_2_") and int(tag.split("_")[2]) <= 28, report
 
 
-@pytest.mark.parametrize("area", NATIVE)
-def test_the_compiled_module_holds_cuda_code_and_no_build_path(area):
+@pytest.mark.parametrize("area", COMPILED)
+def test_the_compiled_module_holds_cuda_code_only_for_kernels_and_no_build_path(area):
     (module,) = [data for name, data in content(*wheels(area, "311")).items() if name.endswith(".so")]
-    assert b".nv_fatbin" in module
+    assert (b".nv_fatbin" in module) == (area in WITH_KERNELS)
     assert b"execroot" not in module and b"sandbox/" not in module
 
 
-@pytest.mark.parametrize("area", NATIVE)
+@pytest.mark.parametrize("area", COMPILED)
 def test_a_wheel_carries_the_notices_of_what_it_links(area):
     linked = {"LICENSE.gcc-runtime", "LICENSE.pybind11", "LICENSE.xsimd"}
-    expected = {"x86_64": linked | {"LICENSE.cuda-runtime"}, "aarch64": linked, "any": set()}
+    cuda = {"LICENSE.cuda-runtime"} if area in WITH_KERNELS else set()
+    expected = {"x86_64": linked | cuda, "aarch64": linked, "any": set()}
     for wheel in wheels(area):
         found = {name.split("/")[-1] for name in content(wheel) if ".dist-info/licenses/" in name}
         assert found == {"LICENSE"} | expected[wheel.stem.split("-")[-1].removeprefix("manylinux_2_28_")]
@@ -86,8 +88,12 @@ def test_a_wheel_carries_the_notices_of_what_it_links(area):
 @pytest.mark.parametrize("version", PYTHONS)
 def test_the_compiled_modules_load_on_their_python_without_torchs_libraries(version, machine, tmp_path):
     (tmp_path / "torch.py").write_text("def __getattr__(name): return name")  # A module only looks up its dtypes.
-    for area in NATIVE:
+    for area in COMPILED:
         folder = unpack(tmp_path, wheels(area, version, machine)) / "tensorwrench" / LAYERS[area][0][0]
-        command = [*interpreter_command(version, machine), "-c", "import _C; print(*_C.backends())"]
-        backends = run(*command, env={"PYTHONPATH": f"{folder}:{tmp_path}"}).split()
-        assert backends[-2:] == {"x86_64": ["portable", "cuda"], "aarch64": ["neon"]}[machine]
+        offered = "_C.backends()" if area in WITH_KERNELS else "dir(_C)"
+        command = [*interpreter_command(version, machine), "-c", f"import _C; print(*{offered})"]
+        names = run(*command, env={"PYTHONPATH": f"{folder}:{tmp_path}"}).split()
+        if area in WITH_KERNELS:
+            assert names[-2:] == {"x86_64": ["portable", "cuda"], "aarch64": ["neon"]}[machine]
+        else:
+            assert any(not name.startswith("_") for name in names)

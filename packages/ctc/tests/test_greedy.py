@@ -28,7 +28,7 @@ def test_one_row_is_a_batch_of_one():
 
 
 def test_no_frames():
-    assert greedy_decode(torch.zeros(0, 2, 3)) == [[], []]
+    assert greedy_decode(torch.zeros(0, 2, 3), batch_first=False) == [[], []]
 
 
 def test_nan_has_no_best_class():

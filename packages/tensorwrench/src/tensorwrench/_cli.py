@@ -44,12 +44,8 @@ def _add_encoding(command: argparse.ArgumentParser, files: str) -> None:
 def _demo(args: argparse.Namespace) -> int:
     if (args.train is None) != (args.test is None):
         raise ValueError("--train and --test go together; give both, or neither for synthetic audio")
-    if args.transcribe and args.train:
-        raise ValueError("--transcribe uses the model already in --out; train it first, in a command of its own")
     from ._demo import main as demo
 
-    if args.transcribe:
-        return demo.transcribe(args.transcribe, args.out, usable_device(args.device))
     demo.run(args.train and (args.train, args.test), args.out, args.epochs, usable_device(args.device), args.encoding)
     return 0
 
@@ -135,13 +131,12 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_speech_commands(commands)
 
-    demo = commands.add_parser("demo", help="train and score a small speech recogniser, or transcribe with it")
+    demo = commands.add_parser("demo", help="train and score a small speech recogniser")
     demo.add_argument("--train", type=_path, metavar="CORPUS", help="as for pack (default: synthetic audio)")
     demo.add_argument("--test", type=_path, metavar="CORPUS", help="the recordings to score")
     demo.add_argument("--out", type=_path, default="demo-output", metavar="DIR", help="default: %(default)s")
     demo.add_argument("--epochs", type=_positive, default=20, metavar="N", help="default: %(default)s")
     demo.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
-    demo.add_argument("--transcribe", nargs="+", metavar="WAV", help="print path<TAB>text with the model in --out")
     _add_encoding(demo, "both corpora")
     demo.set_defaults(run=_demo)
 
@@ -159,7 +154,7 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("info", help="show versions, and which kernels run").set_defaults(run=_info)
 
-    selftest.add_command(commands, [f"{__package__}.ctc", f"{__package__}.lightconv"])
+    selftest.add_command(commands)
 
     inspect = commands.add_parser("inspect", help="list a dataset's or checkpoint's entries, without loading values")
     inspect.add_argument("file", type=_path, metavar="FILE")

@@ -9,22 +9,8 @@ from torch import Tensor
 
 from ..core import fingerprint
 from ..data import HDFDataset
-from ..nn.functional import log_mel, pad_dim
 from ..speech import Utterance, pack_corpus, read_corpus
-
-BANDS = 40
-STACK = 2  # Frames of 10 ms in each step of the model.
-
-
-def features_of(waveform: Tensor, rate: int) -> Tensor:
-    """Return normalised features, (steps, STACK * BANDS)."""
-    if waveform.numel() == 0 or not waveform.isfinite().all():
-        raise ValueError("it is empty or holds samples that are not finite")
-    # The telephone band, so that recordings at any rate from 8 kHz up can be mixed.
-    mel = log_mel(waveform.mean(0), rate, bands=BANDS, max_frequency=4000)
-    mel = mel.clamp(min=mel.max() - 16)
-    mel = (mel - mel.mean()) / (mel.std() + 1e-5)
-    return pad_dim(mel, len(mel) + -len(mel) % STACK, dim=0).reshape(-1, STACK * BANDS)
+from ..speech.demo import features_of
 
 
 def columns_of(utterance: Utterance, waveform: Tensor, rate: int) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Pack, train, register and score; or transcribe with the registered model."""
+"""Pack, train, register and score."""
 
 import os
 import sys
@@ -10,16 +10,10 @@ import torch.distributed as dist
 from .. import ctc, lightconv
 from ..core import fingerprint
 from ..data import HDFDataset
-from ..hub import RegistryHub
 from ..nn.functional import error_rate
-from ..serialization import dump_torch, load_audio
-from ..speech import AcousticModel
+from ..speech.demo import MODEL_NAME, REGISTRY, Recogniser, load_recogniser, save_recogniser
 from . import corpus, pictures, synthetic
-from .model import Recogniser
-from .train import FORMAT_VERSION, check_version, train
-
-REGISTRY = "registry.json"
-MODEL_NAME = "demo"
+from .train import train
 
 
 def run(
@@ -59,40 +53,10 @@ def run(
     if world_size > 1:
         dist.destroy_process_group()
     if rank == 0:
-        register(model, out / f"model-{key}.pt")
-        report(load_model(out, device), sets["test"], losses, out)
-
-
-def register(model: Recogniser, path: Path) -> None:
-    stored = {"format_version": FORMAT_VERSION, "alphabet": model.alphabet, "model": model.state_dict()}
-    dump_torch(stored, path, return_content=False)
-    registry = path.parent / REGISTRY
-    hub: RegistryHub[str] = RegistryHub.from_file(registry) if registry.exists() else RegistryHub({}, path.parent)
-    hub.register(MODEL_NAME, path)
-    hub.save(registry)
-    print(f"registered {path.name} as {MODEL_NAME!r} in {registry}")
-
-
-def load_model(out: Path, device: torch.device) -> Recogniser:
-    if not (out / REGISTRY).exists():
-        raise FileNotFoundError(f"{out / REGISTRY} does not exist; train a model into --out {out} first")
-    hub: RegistryHub[str] = RegistryHub.from_file(out / REGISTRY)
-    path = hub.download_file(MODEL_NAME)[0]
-    stored = check_version(hub.load_state_dict(path, device="cpu"), path)
-    model = Recogniser(stored["alphabet"])
-    model.load_state_dict(stored["model"])
-    return model.to(device)
-
-
-def acoustic_model(out: Path, device: torch.device) -> AcousticModel:
-    """Return the registered model in the form that `speech.transcribe` and `speech.align` take."""
-    model, rate = load_model(out, device), 16000
-    return AcousticModel(
-        lambda waveform: model.log_probs(corpus.features_of(waveform[None], rate))[:, 0],
-        ctc.Vocabulary(["<blank>", *model.alphabet], kind="characters"),
-        rate,
-        corpus.STACK * rate // 100,
-    )
+        path = out / f"model-{key}.pt"
+        save_recogniser(model, path)
+        print(f"registered {path.name} as {MODEL_NAME!r} in {out / REGISTRY}")
+        report(load_recogniser(out, device), sets["test"], losses, out)
 
 
 def report(model: Recogniser, dataset: HDFDataset, losses: list[float], out: Path) -> None:
@@ -108,15 +72,3 @@ def report(model: Recogniser, dataset: HDFDataset, losses: list[float], out: Pat
     word_errors = error_rate([text.split() for text in wanted], [text.split() for text in heard])
     print(f"character error rate: {error_rate(wanted, heard):.2%}")
     print(f"word accuracy: {max(0, 1 - word_errors):.2%}")
-
-
-def transcribe(paths: list[str], out: Path, device: torch.device) -> int:
-    """Print a line for each readable file, and return the exit status."""
-    model, status = load_model(out, device), 0
-    for path in paths:
-        try:
-            print(f"{path}\t{model.transcribe(corpus.features_of(*load_audio(path)))}")
-        except (OSError, ValueError) as error:
-            print(f"skipped {path}: {error}", file=sys.stderr)
-            status = 1
-    return status

@@ -8,8 +8,7 @@ from torch import Tensor
 from ..core._optional import require
 from ..core.atomic import atomic_write
 from ..ctc import forced_align, token_spans
-from .corpus import BANDS, STACK
-from .model import Recogniser
+from ..speech.demo import BANDS, STACK, Recogniser
 
 STEP = 0.01 * STACK  # Seconds.
 

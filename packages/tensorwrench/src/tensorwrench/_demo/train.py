@@ -12,17 +12,10 @@ from tqdm import tqdm
 from ..ctc import ctc_loss
 from ..data import AdvancedCollateDict, HDFDataset, LengthBucketSampler
 from ..serialization import dump_torch, load_torch
-from .model import Recogniser
+from ..speech.demo import FORMAT_VERSION, Recogniser, check_version
 
 BATCH_SIZE = 32
 PEAK_RATE = 5e-3
-FORMAT_VERSION = 1  # Of the checkpoint and of the final model.
-
-
-def check_version(stored: dict, name: object) -> dict:
-    if stored.get("format_version") != FORMAT_VERSION:
-        raise ValueError(f"{name} has format {stored.get('format_version')}; this release reads {FORMAT_VERSION}")
-    return stored
 
 
 def learning_rate(progress: float) -> float:

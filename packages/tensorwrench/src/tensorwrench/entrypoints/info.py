@@ -1,6 +1,5 @@
 """Versions, folders and kernels of this installation."""
 
-import importlib
 import importlib.metadata
 import json
 import os
@@ -13,6 +12,7 @@ import torch
 from ..core._optional import distribution_name
 from ..core.paths import get_cache_dir, get_tmp_dir
 from ..core.version import get_version
+from ..native._packages import kernels_of, packages_with_kernels
 
 _LIBRARIES = (
     "av",
@@ -46,7 +46,11 @@ def get_install_info() -> dict[str, str | int]:
         "torch": str(torch.__version__),
         "num_cpus": os.cpu_count() or 1,
         "num_gpus": torch.cuda.device_count(),
-        **{f"{name} on {device}": _kernels(name, device) for name in ("ctc", "lightconv") for device in devices},
+        **{
+            f"{package.rpartition('.')[2]} on {device}": _kernels(package, device)
+            for package in packages_with_kernels()
+            for device in devices
+        },
         "package_path": get_package_repository_path(),
         "tmpdir": str(get_tmp_dir()),
         "cachedir": str(get_cache_dir()),
@@ -69,9 +73,9 @@ def _distributions() -> list[str]:
     return ["tensorwrench", *dict.fromkeys(re.findall(r"tensorwrench-[a-z-]+", " ".join(required)))]
 
 
-def _kernels(folder: str, device: str) -> str:
+def _kernels(package: str, device: str) -> str:
     try:
-        backend, problem = importlib.import_module(f"..{folder}._kernels", __package__).kernels.choose(device)
+        backend, problem = kernels_of(package).choose(device)
     except (ImportError, ValueError) as error:
         backend, problem = "nothing", str(error)
     return f"{backend}, because {problem}" if problem else backend

@@ -4,9 +4,10 @@ import argparse
 import importlib
 import json
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from .._packages import packages_with_kernels
 
 if TYPE_CHECKING:
     import torch
@@ -24,18 +25,18 @@ def usable_device(name: str | None) -> "torch.device":
     return device
 
 
-def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]", packages: Sequence[str]) -> None:
-    """Add the subcommand `selftest`, for the native `packages`. Its arguments' `run` returns the exit status."""
+def add_command(commands: "argparse._SubParsersAction[argparse.ArgumentParser]", package: str | None = None) -> None:
+    """Add the subcommand `selftest`, for one package or for all. Its arguments' `run` returns the exit status."""
     parser = commands.add_parser("selftest", help="check the kernels against float64, and time them beside torch")
     parser.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
     parser.add_argument("--json", metavar="FILE", help="also write the report there")
-    parser.set_defaults(run=lambda args: _run(packages, args.device, args.json))
+    parser.set_defaults(run=lambda args: _run(package, args.device, args.json))
 
 
 def main(package: str) -> int:
     """`python -m PACKAGE selftest`, for a native wheel without the umbrella."""
     parser = argparse.ArgumentParser(prog=f"python -m {package}")
-    add_command(parser.add_subparsers(required=True, metavar="COMMAND"), [package])
+    add_command(parser.add_subparsers(required=True, metavar="COMMAND"), package)
     args = parser.parse_args()
     try:
         return args.run(args)
@@ -44,11 +45,12 @@ def main(package: str) -> int:
         return 1
 
 
-def _run(packages: Sequence[str], device: str | None, file: str | None) -> int:
+def _run(package: str | None, device: str | None, file: str | None) -> int:
     from ...core.atomic import atomic_write
     from .report import run
 
-    entries = [entry for package in packages for entry in importlib.import_module("._selftest", package).ENTRIES]
+    packages = [package] if package else packages_with_kernels()
+    entries = [entry for name in packages for entry in importlib.import_module("._selftest", name).ENTRIES]
     report = run(entries, usable_device(device))
     if file is not None:
         with atomic_write(Path(file).expanduser(), "w") as stream:

@@ -1,6 +1,5 @@
 """Tell from a name what kind of model it is."""
 
-import importlib.util
 import os
 
 import torch
@@ -13,15 +12,15 @@ from .hugging_face import load_hugging_face
 def load_model(name: PathLike, device: torch.device | str | None = None) -> AcousticModel:
     """Load a Hugging Face CTC model, by name or folder, or the folder that `tensorwrench demo` wrote.
 
-    The first needs transformers, and the second the `tensorwrench` distribution. No code from a model is run.
+    The first needs transformers. No code from a model is run.
     `device` is by default a GPU if there is one.
     """
     device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device is None else device)
     path, text = as_path(name), os.fspath(name)
     if (path / "registry.json").is_file():
-        if importlib.util.find_spec("..._demo", __package__) is None:
-            raise ModuleNotFoundError(f"the demo's model in {path} needs the distribution tensorwrench")
-        return importlib.import_module("..._demo.main", __package__).acoustic_model(path, device)
+        from ..demo import load_recogniser  # It imports the hub and the convolutions, which no other model needs.
+
+        return load_recogniser(path, device).as_acoustic_model()
     if (path / "config.json").is_file():
         return load_hugging_face(str(path), device)
     if path.exists() or not isinstance(name, str) or text.startswith(("/", ".", "~")):
