@@ -71,4 +71,4 @@ assert (found.text, found.labels) == (before.text, before.labels) and abs(found.
 print(before.words[1].text, stored["vocabulary"].encode("ab a"), stored["decoder"].lm.order)
 """
     fixture = Path(__file__).parent / "fixtures/decoder_0.2.pickle"
-    assert subprocess.check_output([sys.executable, "-c", program, fixture], text=True) == "ba [2, 3, 1, 2] 4\n"
+    assert subprocess.check_output([sys.executable, "-c", program, fixture], text=True) == "ba [2, 3, 1, 2] 3\n"

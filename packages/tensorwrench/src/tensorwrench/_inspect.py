@@ -11,9 +11,7 @@ from typing import IO, Any
 import numpy as np
 import torch
 
-from .serialization import load_torch
-from .serialization._files import open_expanded
-from .serialization._unpickling.unpickler import StandIn
+from .serialization import StandIn, load_torch, open_expanded
 
 Row = tuple[str, str, str]  # Name, shape and dtype.
 

@@ -63,10 +63,10 @@ def score(args: argparse.Namespace) -> int:
 
 def _outputs(pattern: Path, recordings: list[str], inputs: list[Path | None]) -> dict[str, Path]:
     """Return each recording's file. A mistake shows now, before the work."""
-    from .speech._subtitles.formats import checked_extension
+    from .speech import transcript_format
 
     outputs = {audio: Path(str(pattern).replace(_NAME, Path(audio).stem)) for audio in recordings}
-    checked_extension(pattern, 1 if _NAME in str(pattern) else len(recordings))
+    transcript_format(pattern, 1 if _NAME in str(pattern) else len(recordings))
     writers: dict[Path, str] = {}
     for audio, output in outputs.items():
         if _NAME in str(pattern) and writers.setdefault(output, audio) != audio:

@@ -16,6 +16,8 @@ from . import (
     torchaudio as torchaudio,
     yaml as yaml,
 )
+from ._files import open_expanded as open_expanded
+from ._unpickling.unpickler import StandIn as StandIn
 from .audio import (
     AudioMetaData as AudioMetaData,
     dump_audio as dump_audio,

@@ -66,7 +66,7 @@ def open_binary(file: File) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def open_expanded(file: File) -> Iterator[IO[bytes]]:
-    """Do as `open_binary`, but decompress the file in memory if it is compressed."""
+    """Open a path or a stream for reading bytes. A file compressed with gzip, bzip2 or xz is expanded in memory."""
     with open_binary(file) as stream:
         yield io.BytesIO(expanded(stream.read(), name_of(file))) if MAGIC.match(peek(stream, 10)) else stream
 

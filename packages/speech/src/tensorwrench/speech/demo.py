@@ -88,6 +88,7 @@ class Recogniser(nn.Module):
             Vocabulary(["<blank>", *self.alphabet], kind="characters"),
             rate,
             STACK * rate // 100,
+            least_frames=1,  # Added silence would shift the mean that the features are normalised by.
         )
 
 

@@ -16,7 +16,7 @@ from ...serialization import info_audio, iter_audio
 _WINDOW_SECONDS = 12  # Models learn from sentences, and adapt to one voice at a time.
 _OVERLAP_SECONDS = 3
 _LAST_WINDOW_SECONDS = 30  # It takes in a short remainder.
-_LEAST_FRAMES = 16  # Shorter audio is padded, since a model's convolutions need some length.
+_FRAME_COUNT_SLACK = 16  # A model's convolutions may add or drop this many frames at the ends.
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,14 @@ class AcousticModel:
         vocabulary: the text of each class.
         sample_rate: of that waveform.
         frame_samples: the samples from one frame to the next.
+        least_frames: shorter audio is padded with silence to this length, which a model's convolutions may need.
     """
 
     forward: Callable[[Tensor], Tensor]
     vocabulary: Vocabulary
     sample_rate: int
     frame_samples: int
+    least_frames: int = 16
 
     def __post_init__(self) -> None:
         rate = as_int("sample_rate", self.sample_rate, 1)
@@ -86,9 +88,9 @@ class AcousticModel:
 
     @torch.no_grad()
     def _score(self, window: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(window, (0, max(_LEAST_FRAMES * self.frame_samples - len(window), 0)))
+        padded = torch.nn.functional.pad(window, (0, max(self.least_frames * self.frame_samples - len(window), 0)))
         scores, frames = self.forward(padded), len(padded) // self.frame_samples
-        if scores.shape[1:] != (len(self.vocabulary),) or abs(len(scores) - frames) > _LEAST_FRAMES:
+        if scores.shape[1:] != (len(self.vocabulary),) or abs(len(scores) - frames) > _FRAME_COUNT_SLACK:
             raise ValueError(
                 f"the model must give about {frames} frames of {len(self.vocabulary)} classes for {len(padded)} "
                 f"samples, but gave shape {tuple(scores.shape)}: check its frame_samples and its vocabulary"

@@ -27,7 +27,7 @@ def save_transcript(transcript: Transcript | Sequence[Transcript], path: PathLik
     """
     path = as_path(path)
     transcripts = [transcript] if isinstance(transcript, Transcript) else list(transcript)
-    extension = checked_extension(path, len(transcripts))
+    extension = transcript_format(path, len(transcripts))
     if extension == ".json":
         content = _as_json(transcript) if isinstance(transcript, Transcript) else list(map(_as_json, transcripts))
         lines = [json.dumps(content, ensure_ascii=False, indent=1)]
@@ -37,7 +37,8 @@ def save_transcript(transcript: Transcript | Sequence[Transcript], path: PathLik
         file.writelines(f"{line}\n" for line in lines)
 
 
-def checked_extension(path: Path, recordings: int) -> str:
+def transcript_format(path: Path, recordings: int) -> str:
+    """Return the extension of `path` in lower case. Raise ValueError unless that format holds so many recordings."""
     extension = path.suffix.lower()
     if extension not in (*_WRITERS, ".json"):
         raise ValueError(f"{path}: the extension must be .srt, .vtt, .ctm, .TextGrid or .json, got {path.suffix!r}")
