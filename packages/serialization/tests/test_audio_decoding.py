@@ -70,6 +70,8 @@ MAKERS = {
     "m4a": lambda: by_ffmpeg("ipod", "aac", 44100, 2),
     "alac": lambda: by_ffmpeg("ipod", "alac", channels=8),
     "webm": lambda: by_ffmpeg("webm", "libopus", 48000),
+    "wavpack": lambda: by_ffmpeg("wv", "wavpack"),
+    "avi video": lambda: by_ffmpeg("avi", "pcm_s16le", video=True),
     "mp4 video": lambda: by_ffmpeg("mp4", "aac", video=True),
     "mkv video": lambda: by_ffmpeg("matroska", "flac", video=True),
 }
@@ -176,6 +178,14 @@ def test_flac_is_the_same_without_its_length(subtype):
     whole, info = load(data), info_audio(io.BytesIO(data))
     data[21], data[22:42] = data[21] & 0xF0, bytes(20)
     assert torch.equal(load(data), whole) and info_audio(io.BytesIO(data)) == info
+
+
+@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
+def test_plain_ogg_is_libsndfiles(subtype):
+    clicks = sound(5) * (np.arange(5 * RATE) % 3000 < 50)[:, None]  # They make Vorbis change its block size.
+    soundfile.write(file := io.BytesIO(), clicks, RATE, subtype, format="OGG")
+    expected = soundfile.read(io.BytesIO(file.getvalue()), dtype="float32", always_2d=True)[0]
+    np.testing.assert_array_equal(load(file.getvalue(), channels_first=False), expected)
 
 
 def test_mp3_agrees_with_libsndfile():

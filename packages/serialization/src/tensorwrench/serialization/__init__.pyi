@@ -20,6 +20,7 @@ from ._files import open_expanded as open_expanded
 from ._unpickling.unpickler import StandIn as StandIn
 from .audio import (
     AudioMetaData as AudioMetaData,
+    AudioReader as AudioReader,
     dump_audio as dump_audio,
     info_audio as info_audio,
     iter_audio as iter_audio,

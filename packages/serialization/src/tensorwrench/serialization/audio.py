@@ -7,16 +7,13 @@ import numpy as np
 import torch
 
 from ..core._checks import as_int, check_choice
-from ._audio.converting import converted
-from ._audio.decoder import END
 from ._audio.formats import BACKENDS
-from ._audio.opening import open_audio
+from ._audio.opening import Source, open_decoder
+from ._audio.reader import FRAMES_PER_READ, AudioReader, checked_window, optional_int
 from ._audio.writing import dump_audio
 from ._files import File
 
-__all__ = ["AudioMetaData", "dump_audio", "info_audio", "iter_audio", "load_audio", "save_audio"]
-
-_FRAMES_PER_READ = 1 << 24  # A header may claim any length, so that alone must not decide an allocation.
+__all__ = ["AudioMetaData", "AudioReader", "dump_audio", "info_audio", "iter_audio", "load_audio", "save_audio"]
 
 
 @dataclass
@@ -31,14 +28,19 @@ class AudioMetaData:
 
 
 def info_audio(
-    uri: File, *, format: str | None = None, buffer_size: int = 4096, backend: str | None = None
+    uri: File,
+    *,
+    format: str | None = None,
+    buffer_size: int = 4096,
+    backend: str | None = None,
+    track: int | None = None,
 ) -> AudioMetaData:
     """Describe what `load_audio` would return. A file with no exact length in its header, such as MP3, is decoded.
 
-    The keywords have no effect, as in `load_audio`.
+    The keywords are those of `load_audio`.
     """
     check_choice("backend", backend, BACKENDS)
-    with open_audio(uri) as sound:
+    with open_decoder(Source(uri), optional_int("track", track, 0)) as sound:
         return AudioMetaData(sound.sample_rate, sound.count(), sound.channels, sound.bits_per_sample, sound.encoding)
 
 
@@ -54,9 +56,12 @@ def load_audio(
     *,
     sample_rate: int | None = None,
     mono: bool = False,
+    track: int | None = None,
+    channel: int | None = None,
 ) -> tuple[torch.Tensor, int]:
     """Return the waveform, float32 in [-1, 1] with shape (channels, frames), and its sample rate.
 
+    Frame `n` is what a player plays at `n / sample_rate` seconds, so a late start or a gap is filled with silence.
     The format is found from the content, so `format`, `buffer_size` and `backend` have no effect.
 
     Args:
@@ -64,7 +69,9 @@ def load_audio(
             `sample_rate`. `num_frames=-1` reads to the end.
         normalize: if false, an integer WAV file gives uint8, int16 or int32.
         sample_rate: resample to this rate, with soxr.
-        mono: average the channels into one.
+        mono: mix the channels into one: their mean, or the standard downmix of surround sound.
+        track: which of the file's sound tracks to read, from 0. By default, the one that a player chooses.
+        channel: return only this channel, counted from 0.
 
     Raises:
         ValueError: in one line that names the file, if it is not audio or is cut short.
@@ -75,17 +82,17 @@ def load_audio(
     (torch.Size([1, 160]), 16000)
     """
     check_choice("backend", backend, BACKENDS)
-    start, stop, rate = _checked(frame_offset, num_frames, sample_rate)
-    if not normalize and (rate or mono):
-        raise ValueError("normalize=False returns the samples as they are stored, so it excludes sample_rate and mono")
-    with open_audio(uri) as sound:
-        rate = rate or sound.sample_rate
-        if normalize:
-            blocks = list(converted(sound, start, stop, _FRAMES_PER_READ, rate, mono))
-        else:
-            blocks = list(sound.blocks(start, stop, _FRAMES_PER_READ, as_stored=True))
-    samples = np.ascontiguousarray(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
-    return torch.from_numpy(samples.T if channels_first else samples), rate
+    if normalize:
+        with AudioReader(uri, sample_rate=sample_rate, track=track) as audio:
+            waveform, rate = audio.read(frame_offset, num_frames, mono=mono, channel=channel), audio.sample_rate
+    elif sample_rate is not None or mono or channel is not None:
+        raise ValueError("normalize=False returns the samples as stored, so it excludes sample_rate, mono and channel")
+    else:
+        start, stop = checked_window(frame_offset, num_frames)
+        with open_decoder(Source(uri), optional_int("track", track, 0)) as sound:
+            samples = np.concatenate(list(sound.blocks(start, stop, FRAMES_PER_READ, as_stored=True)))
+        waveform, rate = torch.from_numpy(np.ascontiguousarray(samples).T), sound.sample_rate
+    return waveform if channels_first else waveform.T, rate
 
 
 def iter_audio(
@@ -96,6 +103,8 @@ def iter_audio(
     num_frames: int = -1,
     sample_rate: int | None = None,
     mono: bool = False,
+    track: int | None = None,
+    channel: int | None = None,
 ) -> Iterator[tuple[torch.Tensor, int]]:
     """Yield what `load_audio` returns, in pieces of `block_frames` frames and a shorter last one.
 
@@ -105,36 +114,19 @@ def iter_audio(
     >>> [block.shape[1] for block, _ in iter_audio("quiet.flac", 16000, sample_rate=16000)]
     [16000, 16000, 8000]
     """
-    size = as_int("block_frames", block_frames, 1)
-    start, stop, rate = _checked(frame_offset, num_frames, sample_rate)
+    as_int("block_frames", block_frames, 1)  # A bad argument shows now, and not at the first piece.
+    checked_window(frame_offset, num_frames)
+    for name, value, least in (("sample_rate", sample_rate, 1), ("track", track, 0), ("channel", channel, 0)):
+        optional_int(name, value, least)
 
     def pieces() -> Iterator[tuple[torch.Tensor, int]]:
-        with open_audio(uri) as sound:
-            own_rate = rate or sound.sample_rate
-            blocks = converted(sound, start, stop, min(max(size, 1 << 14), _FRAMES_PER_READ), own_rate, mono)
-            yield from ((torch.from_numpy(piece.T), own_rate) for piece in _recut(blocks, size))
+        with AudioReader(uri, sample_rate=sample_rate, track=track) as audio:
+            blocks = audio.blocks(
+                block_frames, frame_offset=frame_offset, num_frames=num_frames, mono=mono, channel=channel
+            )
+            yield from ((block, audio.sample_rate) for block in blocks)
 
     return pieces()
-
-
-def _checked(frame_offset: int, num_frames: int, sample_rate: int | None) -> tuple[int, int, int | None]:
-    """Return the first frame, the one after the last, and the rate."""
-    start, count = as_int("frame_offset", frame_offset, 0), as_int("num_frames", num_frames, -1)
-    rate = None if sample_rate is None else as_int("sample_rate", sample_rate, 1)
-    return start, END if count == -1 else start + count, rate
-
-
-def _recut(blocks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
-    held, count = [], 0
-    for block in blocks:
-        held.append(block)
-        count += len(block)
-        if count >= size:
-            joined, count = np.concatenate(held), count % size
-            yield from np.split(joined[: len(joined) - count], len(joined) // size)
-            held = [joined[len(joined) - count :]]
-    if count:
-        yield np.concatenate(held)
 
 
 save_audio = dump_audio

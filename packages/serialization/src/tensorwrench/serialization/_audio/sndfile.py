@@ -31,9 +31,11 @@ def sequential_class() -> type:
 
 
 class SndfileDecoder(Decoder):
-    def __init__(self, name: str, sound: Any, head: Callable[[], bytes]) -> None:
+    def __init__(self, name: str, sound: Any, head: Callable[[], bytes], layout: Callable[[], str | None]) -> None:
         self.name, self._sound, self.sample_rate, self.channels = name, sound, sound.samplerate, sound.channels
         self.encoding, self.bits_per_sample = describe_subtype(sound.format, sound.subtype)
+        self.stated_seconds, self.can_seek = sound.frames / sound.samplerate, bool(self.bits_per_sample)
+        self._layout = functools.cache(layout)
         log = sound.extra_info
         size = "should be" in log and _WRONG_SIZE.search(log)
         if size and int(size[2]) + 1 < int(size[1]) and not _stands_for_unknown(int(size[1])):
@@ -53,6 +55,9 @@ class SndfileDecoder(Decoder):
         stated = re.search(rb"^sample_count -i (\d+)", head(), re.MULTILINE) if sound.format == "NIST" else None
         if stated and sound.frames < int(stated[1]) != sound.frames * sound.channels:  # Some count every channel.
             raise cut_short(name, f"{sound.frames} of {int(stated[1])} frames are there")
+
+    def layout(self) -> str | None:
+        return self._layout()
 
     def count(self) -> int:
         total = self._sound.frames
@@ -76,7 +81,7 @@ class SndfileDecoder(Decoder):
 
     def _last_exact_seek(self, start: int) -> int:
         """Other codecs carry state from frame to frame, so they are decoded from the beginning."""
-        if self.bits_per_sample:
+        if self.can_seek:
             return start
         return max(0, min(start, self._sound.frames - _VORBIS_PAGE)) if self.encoding == "VORBIS" else 0
 
@@ -88,8 +93,6 @@ class SndfileDecoder(Decoder):
             block = self._sound.read(count, dtype, always_2d=True)
         if len(block) < count:
             raise cut_short(self.name, f"{at + len(block)} of {self._sound.frames} frames are there")
-        if self._sound.format == "OGG" and "reports a hole" in self._sound.extra_info:
-            raise cut_short(self.name, "an Ogg page is missing, or fails its checksum")
         return block
 
 
