@@ -1,5 +1,8 @@
 import os
+import random
+import signal
 
+import av
 import numpy as np
 import pytest
 import soxr
@@ -132,3 +135,37 @@ def test_an_input_is_never_replaced(tmp_path, monkeypatch, corpus, link):
         assert (tmp_path / name).read_bytes() == before
     for _ in range(2):
         assert pack_corpus(corpus, "data/a.h5", overwrite=True, skip_bad=True).seconds == [1.0]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_shuffled_segments_keep_their_order_and_each_recording_is_decoded_once(tmp_path, monkeypatch, workers):
+    paths = [noise(tmp_path / f"{n}.mp3", 4, channels=2) for n in range(3)]
+    corpus = [Utterance(f"{p.stem}-{n}", p, "", None, n / 8, 0.5, channel=n % 2) for p in paths for n in range(1, 25)]
+    random.Random(0).shuffle(corpus)
+    expected = [load_utterance(utterance)[0][0] for utterance in corpus]
+    opened, open_container = [], av.open
+    monkeypatch.setattr(av, "open", lambda *given, **options: opened.append(1) or open_container(*given, **options))
+    packed = items(pack_corpus(corpus, tmp_path / "a.h5", features="waveform", workers=workers))
+    assert [item["id"] for item in packed] == [utterance.id for utterance in corpus]
+    assert all(torch.equal(item["waveform"], wanted) for item, wanted in zip(packed, expected, strict=True))
+    assert len(opened) == (0 if workers else 3)
+
+
+def test_an_utterance_may_overshoot_by_half_a_second(tmp_path):
+    path = noise(tmp_path / "a.wav", 3)
+    assert load_utterance(Utterance("a", path, start=1, duration=2.49))[0].shape == (1, 32000)
+    with pytest.raises(ValueError, match="too short"):
+        load_utterance(Utterance("a", path, start=1, duration=2.51))
+
+
+def killed_at_the_last(utterance, waveform, rate):
+    if utterance.id == "19":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return {}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_worker_that_dies_is_a_plain_error(manifest, tmp_path, workers):
+    with pytest.raises(ChildProcessError, match=r"\Aa worker [^\n]* --workers[^\n]*\Z"):
+        pack_corpus(manifest, tmp_path / "a.h5", features=killed_at_the_last, workers=workers)
+    assert not (tmp_path / "a.h5").exists()

@@ -119,3 +119,11 @@ def test_a_folder_that_is_no_model(tmp_path):
     for name in (tmp_path, str(tmp_path / "missing")):
         with pytest.raises(FileNotFoundError, match="must be a folder with"):
             load_model(name)
+
+
+def test_a_channel_and_a_track_can_be_chosen(tmp_path):
+    dump_audio(torch.stack([speak("AB C", 8000)[0], speak("D EF", 8000)[0]]), path := tmp_path / "call.wav", 8000)
+    assert [transcribe(path, MODEL, channel=channel).text for channel in (0, 1)] == ["AB C", "D EF"]
+    assert [word.start for word in align(path, "d ef", MODEL, channel=1, track=0).words] == [0, 0.2]
+    with pytest.raises(ValueError, match="has no track 1"):
+        transcribe(path, MODEL, track=1)

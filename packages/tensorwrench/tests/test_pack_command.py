@@ -3,7 +3,7 @@ import torch
 
 from tensorwrench._cli import main
 from tensorwrench.data import HDFDataset
-from tensorwrench.serialization import dump_audio
+from tensorwrench.serialization import dump_audio, load_audio
 
 
 @pytest.fixture(autouse=True)
@@ -31,3 +31,11 @@ def test_under_torchrun_each_rank_packs_a_shard(monkeypatch):
         assert main(["pack", "a.csv", "-o", "a.h5", *options]) == 0
     dataset = HDFDataset(["a-0.h5", "a-1.h5"])
     assert dataset["text"].tolist() == ["one", "three"] and dataset["waveform"].shape == (2, 8000)
+
+
+def test_a_track_and_a_channel_can_be_chosen(capsys):
+    options = ["--features", "waveform", "--sample-rate", "44100", "--workers", "0", "--skip-bad"]
+    assert main(["pack", "a.csv", "-o", "a.h5", "--track", "0", "--channel", "1", *options]) == 0
+    assert HDFDataset("a.h5")[0, "waveform"].tolist() == load_audio("a.flac")[0][1].tolist()
+    assert main(["pack", "a.csv", "-o", "b.h5", "--track", "1", *options]) == 1
+    assert "has no track 1" in capsys.readouterr().err

@@ -79,6 +79,8 @@ def _pack(args: argparse.Namespace) -> int:
         args.output,
         features=args.features,
         sample_rate=args.sample_rate,
+        track=args.track,
+        channel=args.channel,
         workers=(cpus if cpus > 1 else 0) if args.workers is None else args.workers,
         skip_bad=args.skip_bad,
         overwrite=args.overwrite,
@@ -88,6 +90,11 @@ def _pack(args: argparse.Namespace) -> int:
     )
     print(f"{summary}\n", end="")  # In one piece, among the other ranks' output.
     return 0
+
+
+def _add_sound_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--track", type=_count, metavar="N", help="the sound track, from 0 (default: a player's)")
+    command.add_argument("--channel", type=_count, metavar="N", help="one channel, from 0 (default: their mix)")
 
 
 def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -101,6 +108,7 @@ def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.Argument
         models = "a Hugging Face CTC model, by name or folder, or the demo's folder"
         command.add_argument("--model", required=True, metavar="NAME", help=models)
         command.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
+        _add_sound_options(command)
 
     transcribe.add_argument("--lm", type=_path, metavar="FILE", help="an n-gram language model, such as lm.arpa.gz")
     transcribe.add_argument("--alpha", type=float, metavar="A", help="its weight (default: 0.3)")
@@ -146,6 +154,7 @@ def _parser() -> argparse.ArgumentParser:
     pack.add_argument("-o", "--output", type=_path, required=True, metavar="FILE.h5", help="FILE-RANK.h5 in torchrun")
     pack.add_argument("--sample-rate", type=_positive, default=16000, metavar="N", help="default: %(default)s")
     pack.add_argument("--features", choices=["log-mel", "waveform"], default="log-mel", help="default: %(default)s")
+    _add_sound_options(pack)
     pack.add_argument("--workers", type=_count, metavar="N", help="default: one for each CPU, up to 16")
     pack.add_argument("--skip-bad", action="store_true", help="name and leave out unreadable rows, instead of stopping")
     pack.add_argument("--overwrite", action="store_true", help="replace FILE.h5 if it exists")

@@ -27,7 +27,7 @@ def transcribe(args: argparse.Namespace) -> int:
     status, together = 0, []
     for audio in tqdm(args.audio, unit="file", disable=len(args.audio) == 1 or (not outputs and sys.stdout.isatty())):
         try:
-            transcript = speech.transcribe(audio, model, decoder, verbose=True)
+            transcript = speech.transcribe(audio, model, decoder, track=args.track, channel=args.channel, verbose=True)
         except (OSError, ValueError) as error:
             tqdm.write(f"skipped {audio}: {error}", sys.stderr)
             status = 1
@@ -51,7 +51,10 @@ def align(args: argparse.Namespace) -> int:
     if not text.split():
         raise ValueError(f"{args.text}: holds no words")
     model = speech.load_model(args.model, usable_device(args.device))
-    speech.save_transcript(speech.align(args.audio, text, model, partial=args.partial, verbose=True), output)
+    transcript = speech.align(
+        args.audio, text, model, partial=args.partial, track=args.track, channel=args.channel, verbose=True
+    )
+    speech.save_transcript(transcript, output)
     return 0
 
 

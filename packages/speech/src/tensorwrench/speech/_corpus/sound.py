@@ -1,55 +1,44 @@
 """Load the sound of utterances."""
 
-from collections.abc import Sequence
-
 import torch
 
-from ...serialization import load_audio
+from ...serialization import AudioReader
 from .utterance import Utterance
 
 _ROUNDING = 0.01  # Seconds by which a whole recording's stated duration may fall short.
-_OVERSHOOT = 0.1  # Seconds by which an utterance may seem to outlast its recording.
+_OVERSHOOT = 0.5  # Seconds by which an utterance may outlast its recording, as in Kaldi's extract-segments.
 
 
 def load_utterance(
-    utterance: Utterance, *, sample_rate: int | None = None, mono: bool = True
+    utterance: Utterance, *, sample_rate: int | None = None, mono: bool = True, track: int | None = None
 ) -> tuple[torch.Tensor, int]:
     """Return an utterance's own stretch and channel of its recording, as `load_audio` returns a whole one.
 
     Raises:
-        ValueError: if the recording is unreadable, or ends more than 0.1 s before the utterance does.
+        ValueError: if the recording is unreadable, or ends more than 0.5 s before the utterance does.
     """
-    (waveform,), rate = load_together([utterance], sample_rate, mono)
-    return waveform, rate
+    with AudioReader(utterance.audio, sample_rate=sample_rate, track=track) as audio:
+        return read_utterance(audio, utterance, mono), audio.sample_rate
 
 
-def load_together(utterances: Sequence[Utterance], rate: int | None, mono: bool) -> tuple[list[torch.Tensor], int]:
-    """Load utterances of one recording, decoding it once."""
-    audio = utterances[0].audio
-    if any(each.start or each.duration is not None for each in utterances):
-        rate = rate or load_audio(audio, num_frames=0)[1]
-        first = round(min(each.start for each in utterances) * rate)
-        ends = [each.start + each.duration for each in utterances if each.duration is not None]
-        count = round((max(ends) + _ROUNDING) * rate) + 2 - first if len(ends) == len(utterances) else -1
-    else:
-        first, count = 0, -1
-    mixed = mono and all(each.channel is None for each in utterances)
-    stretch, rate = load_audio(audio, first, count, sample_rate=rate, mono=mixed)
-    return [_cut(stretch, first, rate, each, mono) for each in utterances], rate
-
-
-def _cut(stretch: torch.Tensor, first: int, rate: int, utterance: Utterance, mono: bool) -> torch.Tensor:
-    waveform = stretch[:, round(utterance.start * rate) - first :]
+def read_utterance(
+    audio: AudioReader, utterance: Utterance, mono: bool, following: Utterance | None = None
+) -> torch.Tensor:
+    """Return the waveform of `utterance` from its open recording, from which `following` will be read next."""
+    rate, duration = audio.sample_rate, utterance.duration
+    waveform = audio.read(
+        round(utterance.start * rate),
+        -1 if duration is None else round((duration + _ROUNDING) * rate) + 2,
+        mono=mono,
+        channel=utterance.channel,
+        next_offset=None if following is None else round(following.start * rate),
+    )
     found = waveform.shape[1] / rate
-    if (utterance.start and not found) or found < (utterance.duration or 0) - _OVERSHOOT:
+    if (utterance.start and not found) or found < (duration or 0) - _OVERSHOOT:
         raise ValueError(
-            f"{utterance.audio} is too short for start={utterance.start} and duration={utterance.duration}, which "
-            f"are in seconds: it has {found:.3f} s from there"
+            f"{utterance.audio} is too short for start={utterance.start} and duration={duration}, which are in "
+            f"seconds: it has {found:.3f} s from there"
         )
-    if utterance.duration is not None and (utterance.start or found > utterance.duration + _ROUNDING):
-        waveform = waveform[:, : round(utterance.duration * rate)]
-    if utterance.channel is None:
-        return waveform.mean(0, keepdim=True) if mono and len(waveform) > 1 else waveform
-    if not 0 <= utterance.channel < len(waveform):
-        raise ValueError(f"{utterance.audio} has no channel {utterance.channel}: it has {len(waveform)}, from 0")
-    return waveform[utterance.channel, None]
+    if duration is None or (not utterance.start and found <= duration + _ROUNDING):
+        return waveform
+    return waveform[:, : round(duration * rate)]

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ...core._checks import as_int
 from ...core.paths import PathLike
 from ...ctc import Vocabulary
-from ...serialization import info_audio, iter_audio
+from ...serialization import AudioReader
 
 _WINDOW_SECONDS = 12  # Models learn from sentences, and adapt to one voice at a time.
 _OVERLAP_SECONDS = 3
@@ -42,23 +42,27 @@ class AcousticModel:
         if as_int("frame_samples", self.frame_samples, 1) > rate // 2:
             raise ValueError(f"frame_samples must be at most half of sample_rate, {rate}, got {self.frame_samples}")
 
-    def iter_scores(self, audio: PathLike, *, verbose: bool = False) -> Iterator[Tensor]:
+    def iter_scores(
+        self, audio: PathLike, *, track: int | None = None, channel: int | None = None, verbose: bool = False
+    ) -> Iterator[Tensor]:
         """Yield a recording's log-probabilities in consecutive pieces, (T, C) on the CPU.
 
         Frame `t` of the whole starts at sample `t * frame_samples`. With `verbose`, a long recording shows progress.
+        `track` and `channel` are as for `load_audio`.
         """
-        return (scores for scores, _ in self._pieces(audio, verbose))
+        return (scores for scores, _ in self._pieces(audio, track, channel, verbose))
 
-    def _pieces(self, audio: PathLike, verbose: bool) -> Iterator[tuple[Tensor, float]]:
+    def _pieces(
+        self, audio: PathLike, track: int | None, channel: int | None, verbose: bool
+    ) -> Iterator[tuple[Tensor, float]]:
         """Yield each piece with the seconds that were read for it and the earlier ones."""
         overlap = self._frames(_OVERLAP_SECONDS)
-        seconds = 0
-        if verbose and os.path.isfile(audio):
-            info = info_audio(audio)
-            seconds = info.num_frames // info.sample_rate
         held, held_start, read = None, 0, 0.0  # The frames that the next window may replace.
-        with tqdm(desc=os.path.basename(audio), total=seconds, unit="s", disable=seconds < _LAST_WINDOW_SECONDS) as bar:
-            for start, window in self._windows(audio):
+        with (
+            AudioReader(audio, sample_rate=self.sample_rate, track=track) as reader,
+            _progress_bar(audio, reader.stated_seconds, verbose) as bar,
+        ):
+            for start, window in self._windows(audio, reader, channel):
                 scores, first = self._score(window), start
                 if held is not None:
                     first += _quietest_seam(held[start - held_start :], scores, overlap, self.vocabulary.blank)
@@ -72,11 +76,11 @@ class AcousticModel:
     def _frames(self, seconds: int) -> int:
         return seconds * self.sample_rate // self.frame_samples
 
-    def _windows(self, audio: PathLike) -> Iterator[tuple[int, Tensor]]:
+    def _windows(self, audio: PathLike, reader: AudioReader, channel: int | None) -> Iterator[tuple[int, Tensor]]:
         """Yield each window with its first frame. They start on whole frames, so that times cannot drift."""
         step = self._frames(_WINDOW_SECONDS) - self._frames(_OVERLAP_SECONDS)
         start, samples = 0, torch.zeros(0, dtype=torch.float32)
-        for block, _ in iter_audio(audio, step * self.frame_samples, sample_rate=self.sample_rate, mono=True):
+        for block in reader.blocks(step * self.frame_samples, mono=True, channel=channel):
             if not block.isfinite().all():
                 raise ValueError(f"{os.fspath(audio)}: holds samples that are not finite")
             samples = torch.cat([samples, block[0]])
@@ -96,6 +100,14 @@ class AcousticModel:
                 f"samples, but gave shape {tuple(scores.shape)}: check its frame_samples and its vocabulary"
             )
         return scores[: -(-len(window) // self.frame_samples)].float().log_softmax(1).cpu()
+
+
+def _progress_bar(audio: PathLike, seconds: float | None, verbose: bool) -> tqdm:
+    """Count seconds, towards the length in the file's header if it has one."""
+    is_long = seconds is None or seconds >= _LAST_WINDOW_SECONDS
+    return tqdm(
+        desc=os.path.basename(audio), total=seconds and int(seconds), unit="s", disable=not (verbose and is_long)
+    )
 
 
 def _quietest_seam(earlier: Tensor, later: Tensor, overlap: int, blank: int) -> int:

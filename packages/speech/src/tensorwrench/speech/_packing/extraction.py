@@ -1,21 +1,23 @@
 """Turn utterances into items, in jobs that a worker can take."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.utils.data import IterableDataset, get_worker_info
 
 from ...nn.functional import log_mel
-from .._corpus.sound import load_together
+from ...serialization import AudioReader
+from .._corpus.sound import read_utterance
 from .._corpus.utterance import Utterance
 
 Features = Callable[[Utterance, torch.Tensor, int], Mapping[str, Any]]
 
-_UTTERANCES_PER_JOB = 16
-_LONGEST_STRETCH = 600.0  # Seconds of a recording that are decoded at once, for all the utterances in them.
+_BATCH_SIZE = 16
 
 
 def _log_mel(utterance: Utterance, waveform: torch.Tensor, rate: int) -> dict[str, Any]:
@@ -47,30 +49,54 @@ def _from_arrays(item: dict[str, Any], keys: list[str], seconds: float) -> Extra
     return Extracted(item | {key: torch.from_numpy(item[key]) for key in keys}, seconds)
 
 
-@dataclass
-class Jobs:
-    """A dataset whose items are lists: for each utterance of a job, its result or what is wrong with it."""
+Result = Extracted | str  # The text says what is wrong with the utterance.
 
-    jobs: list[list[list[Utterance]]]
+
+@dataclass
+class Extraction(IterableDataset):
+    """Yields batches of results, each with its utterance's place in `utterances`.
+
+    A recording is decoded once, by one worker, from its first utterance to its last, wherever the corpus lists them.
+    """
+
+    utterances: Sequence[Utterance]
     features: Features
     sample_rate: int | None
     mono: bool
+    track: int | None
 
-    def __len__(self) -> int:
-        return len(self.jobs)
+    def __post_init__(self) -> None:
+        places: dict[Path, list[int]] = {}
+        for place, utterance in enumerate(self.utterances):
+            places.setdefault(utterance.audio, []).append(place)
+        self.jobs: list[list[list[int]]] = []  # Each job is some recordings, and each of those its places in time.
+        for recording in places.values():
+            if not self.jobs or sum(map(len, self.jobs[-1])) >= _BATCH_SIZE:
+                self.jobs.append([])
+            self.jobs[-1].append(sorted(recording, key=lambda place: self.utterances[place].start))
 
-    def __getitem__(self, index: int) -> list[Extracted | str]:
-        return [result for neighbours in self.jobs[index] for result in self._extract(neighbours)]
+    def __iter__(self) -> Iterator[list[tuple[int, Result]]]:
+        worker = get_worker_info()
+        for job in self.jobs if worker is None else self.jobs[worker.id :: worker.num_workers]:
+            results = itertools.chain.from_iterable(map(self._results, job))
+            while batch := list(itertools.islice(results, _BATCH_SIZE)):
+                yield batch
 
-    def _extract(self, neighbours: list[Utterance]) -> list[Extracted | str]:
+    def _results(self, places: list[int]) -> Iterator[tuple[int, Result]]:
+        utterances = [self.utterances[place] for place in places]
         try:
-            waveforms, rate = load_together(neighbours, self.sample_rate, self.mono)
-            return [self._item(*pair, rate) for pair in zip(neighbours, waveforms, strict=True)]
+            audio = AudioReader(utterances[0].audio, sample_rate=self.sample_rate, track=self.track)
         except (OSError, ValueError) as error:
-            if len(neighbours) == 1:
-                return [f"{neighbours[0].origin or neighbours[0].id}: {error}"]
-        half = len(neighbours) // 2  # The others may be sound.
-        return self._extract(neighbours[:half]) + self._extract(neighbours[half:])
+            yield from zip(places, [_problem(utterance, error) for utterance in utterances], strict=True)
+            return
+        with audio:
+            for place, utterance, following in zip(places, utterances, [*utterances[1:], None], strict=True):
+                try:
+                    waveform = read_utterance(audio, utterance, self.mono, following)
+                    result: Result = self._item(utterance, waveform, audio.sample_rate)
+                except (OSError, ValueError) as error:
+                    result = _problem(utterance, error)
+                yield place, result
 
     def _item(self, utterance: Utterance, waveform: torch.Tensor, rate: int) -> Extracted:
         if not waveform.numel() or not np.isfinite(waveform.numpy()).all():
@@ -79,17 +105,5 @@ class Jobs:
         return Extracted(item, waveform.shape[1] / rate)
 
 
-def plan_jobs(utterances: Sequence[Utterance]) -> list[list[list[Utterance]]]:
-    """Group utterances that follow each other in one recording, and those groups into jobs."""
-    jobs: list[list[list[Utterance]]] = []
-    audio, first, last = None, 0.0, 0.0
-    for utterance in utterances:
-        end = math.inf if utterance.duration is None else utterance.start + utterance.duration
-        first, last = min(first, utterance.start), max(last, end)
-        if utterance.audio != audio or last - first > _LONGEST_STRETCH:
-            if not jobs or sum(map(len, jobs[-1])) >= _UTTERANCES_PER_JOB:
-                jobs.append([])
-            jobs[-1].append([])
-            audio, first, last = utterance.audio, utterance.start, end
-        jobs[-1][-1].append(utterance)
-    return jobs
+def _problem(utterance: Utterance, error: Exception) -> str:
+    return f"{utterance.origin or utterance.id}: {error}"

@@ -1,13 +1,13 @@
 """Pack a corpus into one file, or one for each rank."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from ...core import identity
@@ -17,8 +17,9 @@ from ...data import pack_to_hdf
 from .._corpus.librispeech import find_transcripts
 from .._corpus.read import read_corpus
 from .._corpus.utterance import Utterance
-from .extraction import FEATURES, Features, Jobs, plan_jobs
+from .extraction import FEATURES, Extraction, Features
 from .inputs import refuse_to_replace
+from .scheduling import explaining_dead_workers, in_order, run
 from .summary import PackSummary
 
 _HOW_TO_SKIP = "To leave out such rows, pass --skip-bad, or skip_bad=True"
@@ -31,6 +32,8 @@ def pack_corpus(
     features: Literal["log-mel", "waveform"] | Features = "log-mel",
     sample_rate: int | None = 16000,
     mono: bool = True,
+    track: int | None = None,
+    channel: int | None = None,
     workers: int = 0,
     skip_bad: bool = False,
     overwrite: bool = False,
@@ -46,7 +49,9 @@ def pack_corpus(
             function gets the utterance, its (channels, frames) waveform and the rate, and returns the columns to
             store. It raises ValueError for a bad row.
         sample_rate: None keeps each recording's own.
-        mono: average the channels. Otherwise they are the first axis of a recording that has several.
+        mono: mix the channels. Otherwise they are the first axis of a recording that has several.
+        track: the sound track of every recording, from 0. By default, the one that a player chooses.
+        channel: the channel of every utterance, from 0, in place of what the corpus says.
         workers: processes that decode and compute. With 0, this one does.
         skip_bad: leave out rows that cannot be read, instead of raising ValueError at the first.
         overwrite: replace an existing file, which is otherwise an error. An input is never replaced.
@@ -57,6 +62,8 @@ def pack_corpus(
     if not callable(features):
         check_choice("features", features, FEATURES)
     rate = None if sample_rate is None else as_int("sample_rate", sample_rate, 1)
+    track = None if track is None else as_int("track", track, 0)
+    channel = None if channel is None else as_int("channel", channel, 0)
     workers = as_int("workers", workers, 0)
     rank, world_size = shard or (0, 1)
     if not as_int("shard's rank", rank, 0) < as_int("shard's world_size", world_size, 1):
@@ -85,24 +92,26 @@ def pack_corpus(
         raise ValueError(f"{name} has no rows that make an utterance")
     refuse_to_replace(summary.path, [*listings, *{utterance.audio for utterance in utterances}])
     mine = utterances[len(utterances) * rank // world_size : len(utterances) * (rank + 1) // world_size]
-    jobs: Any = Jobs(plan_jobs(mine), features if callable(features) else FEATURES[features], rate, mono)
+    if channel is not None:
+        mine = [dataclasses.replace(utterance, channel=channel) for utterance in mine]
+    extraction = Extraction(mine, features if callable(features) else FEATURES[features], rate, mono, track)
 
     def items() -> Generator[dict[str, Any], None, None]:
-        loader = DataLoader(jobs, None, num_workers=min(workers, len(jobs)), collate_fn=identity)
-        with tqdm(desc=f"Packing {summary.path.name}", total=len(mine), unit="utt", disable=not verbose) as bar:
-            for results in loader:
-                for result in results:
-                    if isinstance(result, str):
-                        reject(result)
-                        continue
-                    summary.seconds.append(result.seconds)
-                    summary.without_text += not result.item["text"]
-                    yield result.item
-                bar.update(len(results))
+        with (
+            contextlib.closing(run(extraction, workers)) as arriving,
+            tqdm(arriving, f"Packing {summary.path.name}", len(mine), unit="utt", disable=not verbose) as counted,
+        ):
+            for result in in_order(counted, summary.path.resolve().parent):
+                if isinstance(result, str):
+                    reject(result)
+                    continue
+                summary.seconds.append(result.seconds)
+                summary.without_text += not result.item["text"]
+                yield result.item
         if world_size == 1 and not summary.seconds:
             raise ValueError(f"none of the {len(summary.skipped)} rows of {name} is usable")
 
-    with contextlib.closing(items()) as stream:
+    with explaining_dead_workers(), contextlib.closing(items()) as stream:
         settings = {"features": "custom" if callable(features) else features, "sample_rate": rate}
         exists: Any = "overwrite" if overwrite else "error"
         pack_to_hdf(stream, summary.path, user_attrs=settings, exists=exists, allow_empty=True).close()

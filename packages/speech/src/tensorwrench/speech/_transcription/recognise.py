@@ -12,7 +12,13 @@ from .transcript import TimedWord, Transcript
 
 
 def transcribe(
-    audio: PathLike, model: AcousticModel | PathLike, decoder: BeamDecoder | None = None, *, verbose: bool = False
+    audio: PathLike,
+    model: AcousticModel | PathLike,
+    decoder: BeamDecoder | None = None,
+    *,
+    track: int | None = None,
+    channel: int | None = None,
+    verbose: bool = False,
 ) -> Transcript:
     """Return what is said in a recording of any rate, channels and length.
 
@@ -20,19 +26,28 @@ def transcribe(
         audio: the path of anything that `load_audio` reads.
         model: the result of `load_model`, or a name for it.
         decoder: a `BeamDecoder(model.vocabulary, ...)`, for a language model or hotwords.
+        track: which sound track to hear, from 0. By default, the one that a player chooses.
+        channel: hear only this channel, from 0. By default, the mix of all.
         verbose: whether a long recording shows progress on standard error.
     """
     model = model if isinstance(model, AcousticModel) else load_model(model)
     stream = (BeamDecoder(model.vocabulary) if decoder is None else decoder).stream()
     duration = 0.0
-    for scores, read in model._pieces(audio, verbose):
+    for scores, read in model._pieces(audio, track, channel, verbose):
         stream.feed(scores)
         duration = read
     return _in_seconds(stream.finish()[0].words, audio, duration, model)
 
 
 def align(
-    audio: PathLike, text: str, model: AcousticModel | PathLike, *, partial: bool = False, verbose: bool = False
+    audio: PathLike,
+    text: str,
+    model: AcousticModel | PathLike,
+    *,
+    partial: bool = False,
+    track: int | None = None,
+    channel: int | None = None,
+    verbose: bool = False,
 ) -> Transcript:
     """Return when each word of `text` is spoken. `text` and `partial` are as for `ctc.align_text`.
 
@@ -41,7 +56,8 @@ def align(
     if not isinstance(text, str):
         raise TypeError(f"text must be the words themselves, as a string, got {text!r}")
     model = model if isinstance(model, AcousticModel) else load_model(model)
-    pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *model._pieces(audio, verbose), strict=True)
+    scored = model._pieces(audio, track, channel, verbose)
+    pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *scored, strict=True)
     return _in_seconds(align_text(torch.cat(pieces), text, model.vocabulary, partial), audio, durations[-1], model)
 
 
