@@ -92,6 +92,14 @@ def test_compression_follows_torchaudios_scale():
     assert low < high
 
 
+@pytest.mark.parametrize("name", ["a.flac", "a.mp3", "a.ogg", "a.opus"])
+@pytest.mark.parametrize("peak", [2.0, -20000.0])
+def test_samples_far_beyond_the_range_are_refused(name, peak, tmp_path):
+    with pytest.raises(ValueError, match=f"src reaches {abs(peak):g},.*scale it down"):
+        dump_audio(torch.tensor([0.0, peak]), tmp_path / name, 8000)
+    assert round_trip(torch.tensor([0.0, peak])).tolist() == [[0.0, peak]]
+
+
 def test_clipping_warns_and_does_not_wrap():
     with pytest.warns(RuntimeWarning, match="reach 1.5"):
         assert round_trip(torch.tensor([1.5, -1.5]), False, bits_per_sample=16).tolist() == [[32767, -32768]]

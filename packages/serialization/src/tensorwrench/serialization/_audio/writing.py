@@ -16,6 +16,7 @@ from .formats import BACKENDS, LOSSY, choose_format, import_soundfile
 _SAMPLES_PER_WRITE = 1 << 19
 _OGG_FRAMES_PER_WRITE = 1 << 17  # The Vorbis encoder keeps a block on its stack.
 _MAX_CHANNELS = 1024
+_PEAK_LIMIT = 2.0  # 6 dB over full scale. Resampling and lossy codecs overshoot by less.
 
 
 def dump_audio(
@@ -112,6 +113,11 @@ def _check_range(frames: torch.Tensor, name: str, *, clips: bool) -> None:
     peak = torch.stack(in_memory_order.aminmax()).abs().max().item()
     if not math.isfinite(peak):
         raise ValueError(f"src holds {peak}, which only a floating-point encoding can store")
+    if peak >= _PEAK_LIMIT:
+        raise ValueError(
+            f"src reaches {peak:.6g}, but {name} holds samples in [-1, 1]: scale it down (16-bit values by 32768), "
+            "or write a floating-point WAV file"
+        )
     if peak > 1 and clips:
         warnings.warn(f"{name}: samples reach {peak:.4g} and are clipped to [-1, 1]", RuntimeWarning, stacklevel=3)
 
