@@ -2,6 +2,7 @@ import argparse
 import collections
 import fractions
 import functools
+import http
 import io
 import pathlib
 
@@ -70,9 +71,15 @@ def test_to_builtins_writes_no_tags():
     assert yaml.safe_load(dump_yaml({"a": (pathlib.Path("x"),)}, to_builtins=True)) == {"a": ["x"]}
 
 
-def test_writing_what_will_not_be_read_warns():
-    with pytest.warns(UserWarning, match="fractions.Fraction"):
-        text = dump_yaml(fractions.Fraction(1, 3))
+@pytest.mark.parametrize("value", [http.HTTPStatus.OK, range(3), len, collections.Counter("a")], ids=range(4))
+def test_what_would_not_be_read_is_not_written(value, tmp_path):
+    with pytest.raises(ValueError, match=r"could not read data back.*to_builtins=True"):
+        dump_yaml({"a": value}, tmp_path / "a.yaml")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dumper_of_the_callers_writes_any_object():
+    text = dump_yaml(fractions.Fraction(1, 3), Dumper=yaml.Dumper)
     assert loads_yaml(text, Loader=yaml.UnsafeLoader) == fractions.Fraction(1, 3)
 
 
@@ -190,6 +197,6 @@ def test_split_keys_can_be_chosen():
 def test_what_would_not_load_is_not_written():
     loop = []
     loop.append(loop)
-    for value, cause in [(loop, "contains it"), ({torch.tensor(1): 0, 1: 0}, "duplicate key '1'")]:
+    for value, cause in [(loop, "contains it"), ({torch.tensor(1): 0, 1: 0}, "duplicate key 1")]:
         with pytest.raises(ValueError, match=cause):
             dump_yaml(value)

@@ -73,6 +73,7 @@ def dump_yaml(
 
     Tuples and paths get tags that `load_yaml` reads back; tensors and arrays become lists. `to_builtins` writes plain
     YAML for other programs. `resolve` expands `${...}` with omegaconf. Other keywords are those of `yaml.dump`.
+    What `load_yaml` could not read, such as an object of your class, raises `ValueError` unless you pass a `Dumper`.
 
     >>> loads_yaml(dump_yaml({"betas": (0.9, 0.99), "name": "1e3"}))
     {'betas': (0.9, 0.99), 'name': '1e3'}

@@ -27,10 +27,7 @@ def invalid(problem: str, node: Node) -> InvalidDocument:
 
 
 def check_document(root: Node, loader: Any) -> None:
-    """Refuse duplicate keys, and aliases that loop, nest too deeply or expand too far. Each node is visited once.
-
-    A document that is being written has no `loader`, and its keys are compared as text.
-    """
+    """Refuse duplicate keys, and aliases that loop, nest too deeply or expand too far. Each node is visited once."""
     measured: dict[Node, tuple[int, int] | None] = {}
     mappings = []
     written = 1
@@ -78,11 +75,9 @@ def _check_keys(mapping: Node, loader: Any) -> None:
                 raise invalid("this key is indented with a no-break or wide space: use plain spaces", node)
         elif node.tag == f"{_TAG}merge":  # A key may override one that `<<` brings in.
             continue
-        elif loader is None:
-            key = (node.tag, node.value) if type(node) is ScalarNode else node
         elif not isinstance(key := loader.construct_object(node, deep=True), Hashable):
             continue  # The constructor reports it.
         if key in seen:
-            where = f", first given on line {seen[key].start_mark.line + 1}" if loader else ""
-            raise invalid(f"duplicate key {key if loader else node.value!r}{where}", node)
+            where = f", first given on line {seen[key].start_mark.line + 1}" if node.start_mark else ""
+            raise invalid(f"duplicate key {key!r}{where}", node)
         seen[key] = node

@@ -1,7 +1,6 @@
 """A dumper whose output the default loader reads back."""
 
 import re
-import warnings
 from pathlib import PurePath
 from typing import Any
 
@@ -9,8 +8,9 @@ import yaml
 
 from ... import core
 from ...core._optional import loaded_class
-from .checks import FALSE_SPACES, check_document
-from .tags import APPLY, CONSTRUCTORS, PYTHON, resolve_exponents
+from .checks import FALSE_SPACES, InvalidDocument
+from .loading import construct, extend
+from .tags import APPLY, resolve_exponents
 
 # PyYAML writes these line breaks raw in other styles, where a reader folds them into spaces.
 _NEEDS_ESCAPES = re.compile(f"[\x85\u2028\u2029]|^[{''.join(FALSE_SPACES)}]")
@@ -25,41 +25,36 @@ _WRITTEN_PLAINLY = [
 
 def make_dumper() -> type[yaml.Dumper]:
     """Return the class, made anew so that it sees what `yaml.add_representer` has registered since."""
-    dumper: Any = type("Dumper", (_Dumper,), {})
+    dumper: Any = type("Dumper", (_CheckingDumper,), {})
     resolve_exponents(dumper)
     if dumper.yaml_representers[str] is yaml.Dumper.represent_str:
-        dumper.add_representer(str, _Dumper.represent_str)
+        dumper.add_representer(str, _represent_str)
     for module, name in _WRITTEN_PLAINLY:
         if cls := loaded_class(module, name):
             dumper.add_multi_representer(cls, _represent_plainly)
     if version := loaded_class("torch.torch_version", "TorchVersion"):
-        dumper.add_representer(version, lambda self, value: self.represent_str(str(value)))
+        dumper.add_representer(version, lambda self, value: _represent_str(self, str(value)))
     dumper.add_multi_representer(PurePath, _represent_path)
     dumper.yaml_multi_representers.update(yaml.Dumper.yaml_multi_representers)
     return dumper
 
 
-class _Dumper(yaml.Dumper):
-    _warned = False
-
+class _CheckingDumper(yaml.Dumper):
     def serialize(self, node: yaml.Node) -> None:
         yaml.Dumper.serialize(self, node)
-        if not self._warned:
-            check_document(node, None)
+        try:
+            construct(extend(yaml.SafeLoader)(""), node)
+        except yaml.MarkedYAMLError as error:
+            problem = str(error.problem).partition(": pass Loader=")[0]  # That advice is for reading.
+            raise InvalidDocument(
+                problem=f"load_yaml could not read data back ({problem}): pass to_builtins=True to write plain values, "
+                "or Dumper=yaml.Dumper to write it unchecked"
+            ) from None
 
-    def anchor_node(self, node: yaml.Node) -> None:
-        if node.tag.startswith(PYTHON) and node.tag not in CONSTRUCTORS and not self._warned:
-            self._warned = True
-            warnings.warn(
-                f"the YAML holds the tag {node.tag!r}, which load_yaml does not read by default: "
-                "pass to_builtins=True to write plain values",
-                stacklevel=2,
-            )
-        yaml.Dumper.anchor_node(self, node)
 
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = '"' if not data.isascii() and _NEEDS_ESCAPES.search(data) else None
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+def _represent_str(dumper: yaml.Dumper, text: str) -> yaml.ScalarNode:
+    style = '"' if not text.isascii() and _NEEDS_ESCAPES.search(text) else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 def _represent_plainly(dumper: yaml.Dumper, value: Any) -> yaml.Node:

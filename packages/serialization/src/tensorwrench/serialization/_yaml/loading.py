@@ -17,13 +17,10 @@ def load_document(text: str, name: str, base: Any, keywords: dict[str, Any]) -> 
     stream = io.StringIO(text)
     stream.name = name
     try:
-        loader = _extend(base)(stream, **keywords)
+        loader = extend(base)(stream, **keywords)
         try:
             root = loader.get_single_node()
-            if root is None:
-                return None
-            check_document(root, loader)
-            return _construct(loader, root)
+            return None if root is None else construct(loader, root)
         finally:
             loader.dispose()
     except (yaml.scanner.ScannerError, yaml.parser.ParserError) as error:
@@ -46,7 +43,9 @@ def _invisible_cause(text: str, mark: Any) -> str | None:
     return None
 
 
-def _construct(loader: Any, root: yaml.Node) -> Any:
+def construct(loader: Any, root: yaml.Node) -> Any:
+    """Check a composed document, and build its value."""
+    check_document(root, loader)
     try:
         return loader.construct_document(root)
     except (ValueError, TypeError, KeyError, RecursionError) as error:
@@ -57,7 +56,7 @@ def _construct(loader: Any, root: yaml.Node) -> Any:
         raise invalid(f"cannot read the value as {node.tag.rpartition(':')[2]}: {error}", node) from error
 
 
-def _extend(base: Any) -> Any:
+def extend(base: Any) -> Any:
     """Return a subclass of `base`, made anew so that it sees the tags that were registered on `base` since."""
     tables = {table: getattr(base, table) for table in _TABLES}
     fast = getattr(yaml, "CSafeLoader", base) if base is yaml.SafeLoader else base
