@@ -47,7 +47,9 @@ BROKEN = {
     "open quote": ('id,text\n1,"a\n2,b\n', r"line 2: a quoted cell is not closed"),
     "two delimiters": ("name;price, EUR\ntea;1,5\n", r"line 1: the delimiter is ambiguous"),
 }
-awkward = st.lists(st.sampled_from([*'ab ,;|\t"\r\n#=\0\ufeffé\xa0\x1c<', "sep=", "```"]), max_size=4).map("".join)
+awkward = st.lists(st.sampled_from([*'ab ,;|\t"\r\n#=\0\ufeffé\xa0\x1c<-', "'", "1", "sep=", "```"]), max_size=4).map(
+    "".join
+)
 
 
 def parse(text, **options):
@@ -93,7 +95,7 @@ def test_text_round_trips_exactly(rows, name, backend, header):
 
 @given(tables())
 def test_the_standard_reader_agrees(rows):
-    text = dump_csv(rows)
+    text = dump_csv(rows, escape_formulas=False).removeprefix("\ufeff")
     assert list(csv.reader(io.StringIO(text, newline=""))) == [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
@@ -241,11 +243,59 @@ def test_data_that_is_no_table(data, message):
         dump_csv(data)
 
 
+FORMULAS = [
+    *("=A1", "=1+1", "+A1", "-$B$2", "@SUM(A1)", "-1+1", "-1,5*2", "-(1)", "+1-555-0100", "\t=1", " =1", "\uff1dA1"),
+    *("-2+3+cmd|' /C calc'!A0", '+HYPERLINK ("a")', "-Sheet1!A1", '+A1&"x"', "'=A1", "''-1+1"),
+]
+HARMLESS = [
+    *("-1.5", "+3", "-1e-05", "-1,5", "-5%", "-inf", "+33 6 12 34", "-", "--", "a=b", "'tis", "'- yes", "a -1+1"),
+    *("@ann good morning", "- yes", "- Well-known, isn't it?!", "@bob1 see http://a.b/c?d=1", "- (laughs) 2 or 3"),
+]
+
+
 @pytest.mark.parametrize("backend", ["csv", "pandas"])
-def test_formulas_are_escaped_on_request(backend):
-    cells = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", " =1", "-1.5", "a=b"]
-    text = dump_csv({"=h": cells, "n": [-1] * 8}, escape_formulas=True, backend=backend)
-    assert parse(text, orient="dict") == {"'=h": [f"'{cell}" for cell in cells[:6]] + cells[6:], "n": ["-1"] * 8}
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("cell", FORMULAS + HARMLESS)
+def test_only_formulas_are_escaped_and_all_read_back(backend, delimiter, cell):
+    for rows in [{"n": "-1", cell: "a"}], [{"n": "-1", "text": cell}], [{"text": cell, "n": "-1"}]:
+        for escapes in True, False:
+            text = dump_csv(rows, backend=backend, delimiter=delimiter, escape_formulas=escapes)
+            cells = [each for row in csv.reader(io.StringIO(text), delimiter=delimiter) for each in row]
+            assert (f"'{cell}" if escapes and cell in FORMULAS else cell) in cells
+            assert parse(text, escape_formulas=escapes) == rows
+
+
+@pytest.mark.parametrize("options", [{}, {"nrows": 2}, {"sep": ","}, {"on_bad_lines": "skip"}], ids=str)
+def test_pandas_gets_formulas_without_their_apostrophe(options):
+    rows = [{"=h": "=A1,\nB", "n": -1}, {"=h": "'=A1", "n": 2}]
+    assert parse(dump_csv(rows), backend="pandas", **options) == rows
+
+
+def test_formulas_are_escaped_in_any_type_of_cell_and_when_aligned():
+    assert dump_csv([["a"], [pathlib.Path("=A1")], [np.str_("=A1")]]) == "a\r\n'=A1\r\n'=A1\r\n"
+    rows = [{"=a": "=A1", "text": "'=1"}, {"=a": "a long cell", "text": "-1"}]
+    assert parse(dump_csv(rows, align_content=True), strip_content=True) == rows
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t", "|", ", "])
+@pytest.mark.parametrize(
+    ("options", "tail"),
+    [
+        ({"nrows": 2}, "3,c\nA note\n"),
+        ({"engine": "python"}, ""),
+        ({"comment": "#"}, "# A note\n"),
+        ({"skipfooter": 1, "engine": "python"}, "A note\n"),
+        ({"on_bad_lines": "skip"}, "3,c,d\n"),
+        ({"skip_blank_lines": True}, "\n"),
+        ({"names": ["n", "text"], "skiprows": 1}, ""),
+    ],
+    ids=str,
+)
+def test_pandas_options_keep_the_delimiter_and_the_check_of_quotes(delimiter, options, tail):
+    table = parse(f"n,text\n1,a\n2,b\n{tail}".replace(",", delimiter), backend="pandas", orient="dict", **options)
+    assert (table["n"], [cell.strip() for cell in table["text"]]) == ([1, 2], ["a", "b"])
+    with pytest.raises(ValueError, match="line 2: a stray quote"):
+        parse(f'n,text\n1,"a\n2,b"\n{tail}'.replace(",", delimiter[0]), backend="pandas", **options)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -256,15 +306,19 @@ def test_stray_quotes_do_not_join_rows(end, last, backend):
     table = end.join([f"path\tsentence{last}", *(f"{n}.mp3\t{text}{last}" for n, text in enumerate(texts))])
     with pytest.raises(ValueError, match=r"line 2: a stray quote seems to join 3 rows.*QUOTE_NONE"):
         parse(table, backend=backend)
-    with pytest.warns(UserWarning, match="line 2: a stray quote"):
-        parse(table.replace("\t", ","), backend=backend)
+    for delimiter in [",", ";", "|", "; "]:
+        with pytest.raises(ValueError, match="line 2: a stray quote"):
+            parse(table.replace("\t", delimiter), backend=backend)
     assert [row["sentence"] for row in parse(table, quoting=csv.QUOTE_NONE)] == texts
     assert len(parse(table, quoting=csv.QUOTE_MINIMAL)) == 1
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("backend", ["csv", "pandas"])
-@pytest.mark.parametrize(("delimiter", "text"), [("\t", "a\nb\tc"), ("\t", "a\r\nb\tc"), (",", "Dear Ann,\nyes, I do")])
+@pytest.mark.parametrize(
+    ("delimiter", "text"),
+    [(d, f"a{end}b{d}c") for d in "\t,;" for end in ("\n", "\r\n")] + [(",", "Dear Ann,\nyes, I do")],
+)
 def test_a_cell_that_looks_like_rows_round_trips(backend, delimiter, text):
     rows = [{"id": "1", "text": text}]
     assert parse(dump_csv(rows, delimiter=delimiter, backend=backend)) == rows

@@ -5,11 +5,12 @@ import io
 import itertools
 import re
 import threading
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+from ._csv_formulas import unescape
 
 DELIMITERS = ",;\t|"
 
@@ -20,56 +21,63 @@ _SEP_LINE = re.compile(r"sep=([^\r\n])[,;\t]*(?:\r\n|\r|\n|\Z)", re.IGNORECASE)
 _limit_lock = threading.RLock()
 
 
+class Layout(NamedTuple):
+    """Where the table lies in the lines of the file `name`, and how its cells are split."""
+
+    name: str
+    lines: list[str]
+    skiprows: int
+    comment_start: str | None
+    dialect: dict[str, Any]  # Keywords of `csv.reader`.
+
+    def changed(self, **dialect: Any) -> "Layout":
+        return self._replace(dialect={**self.dialect, **dialect})
+
+
 class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]  # The garbage collector stops visiting tuples of text, but not lists.
-    delimiter: str
     verbatim: bool  # The text holds these rows and nothing else.
 
+    def unescaped(self) -> "Table":
+        return Table(list(map(unescape, self.columns)), [tuple(map(unescape, row)) for row in self.rows], False)
 
-def read_table(
-    text: str,
-    name: str,
-    *,
-    header: bool,
-    delimiter: str | None,
-    usual_delimiter: str,
-    skiprows: int,
-    comment_start: str | None,
-    strip: bool,
-    dialect: dict[str, Any],
-) -> Table:
-    lines = io.StringIO(text, newline="").readlines()
-    if stated := _SEP_LINE.match(text):
+
+def find_layout(given: Layout, *, usual_delimiter: str, header: bool) -> Layout:
+    """Complete what the caller has `given` from the file's first rows."""
+    layout, delimiter = given, given.dialect["delimiter"]
+    if stated := _SEP_LINE.match("".join(given.lines[:1])):
         if delimiter not in (None, stated[1]):
-            raise ValueError(f"{name}, line 1: the file says sep={stated[1]!r}, but delimiter is {delimiter!r}")
-        delimiter, skiprows = stated[1], max(skiprows, 1)
-    if delimiter is None and "dialect" in dialect:
-        delimiter = csv.reader((), dialect["dialect"]).dialect.delimiter
-    if strip:
-        dialect = {"skipinitialspace": True, **dialect}
+            raise ValueError(f"{given.name}, line 1: the file says sep={stated[1]!r}, but delimiter is {delimiter!r}")
+        layout, delimiter = given._replace(skiprows=max(given.skiprows, 1)), stated[1]
+    if delimiter is None and "dialect" in given.dialect:
+        delimiter = csv.reader((), given.dialect["dialect"]).dialect.delimiter
+    layout = layout.changed(delimiter=delimiter or _detect_delimiter(layout, usual=usual_delimiter, header=header))
+    if header and "skipinitialspace" not in layout.dialect and _is_spaced(_Records(layout.changed(strict=False))):
+        return layout.changed(skipinitialspace=True)
+    return layout
 
-    def split(delimiter: str) -> _Records:
-        return _Records(lines, skiprows, comment_start, {**dialect, "delimiter": delimiter})
 
-    with cells_of_any_length():
-        delimiter = delimiter or _detect_delimiter(split, name, usual=usual_delimiter, header=header)
-        records = split(delimiter)
-        try:
-            spaced = header and "skipinitialspace" not in dialect and _is_spaced(records)
-            if spaced:
-                dialect = {**dialect, "skipinitialspace": True}
-            records = split(delimiter)
-            table = _rectangle(records, name, header, strip)
-            filled_lines = len(lines) - skiprows - lines.count("\n") - lines.count("\r\n")
-            if "quoting" not in dialect and filled_lines > header + len(table.rows):  # Some cell may span lines.
-                _check_for_stray_quotes(split(delimiter), name)
-        except csv.Error as error:
-            raise ValueError(
-                f"{name}, line {records.line}: a quoted cell is not closed properly ({error}): "
-                "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
-            ) from None
-    return table._replace(verbatim=False) if spaced else table
+def read_table(layout: Layout, *, header: bool, strip: bool, max_rows: int | None) -> Table:
+    records = _Records(layout, refuse_stray_quotes=True)
+    try:
+        return _rectangle(records, layout.name, header, strip, max_rows)
+    except csv.Error as error:
+        raise ValueError(
+            f"{layout.name}, line {records.line}: a quoted cell is not closed properly ({error}): "
+            "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
+        ) from None
+
+
+def text_for_pandas(layout: Layout, *, escaped: bool, max_rows: int | None) -> str:
+    """Return the file for pandas to judge its rows. Only stray quotes are refused, and `escaped` formulas restored."""
+    lines, records = list(layout.lines), _Records(layout.changed(strict=False), refuse_stray_quotes=True)
+    for row in itertools.islice(records, None if max_rows is None else max_rows + 1):
+        if escaped and (cells := list(map(unescape, row))) != row:
+            buffer = io.StringIO(newline="")
+            csv.writer(buffer, records.dialect).writerow(cells)
+            lines[records.span] = [buffer.getvalue()] + [""] * (len(lines[records.span]) - 1)
+    return "".join(lines)
 
 
 @contextmanager
@@ -84,14 +92,14 @@ def cells_of_any_length() -> Iterator[None]:
 
 
 class _Records:
-    """The rows of `lines` that are neither blank nor comments. Quoted empty cells are data, not blanks."""
+    """The rows of a file that are neither blank nor comments. Quoted empty cells are data, not blanks."""
 
-    def __init__(self, lines: list[str], start: int, comment_start: str | None, dialect: dict[str, Any]) -> None:
-        self._lines = lines
-        self._comment_start = comment_start
+    def __init__(self, layout: Layout, *, refuse_stray_quotes: bool = False) -> None:
+        self._name, self._lines, start, self._comment_start, dialect = layout
+        self._refuses_stray_quotes = refuse_stray_quotes and "quoting" not in dialect
         self._skipped = start
         self._last = self._first = start  # The current record is lines[_first:_last].
-        source = self._uncommented(start) if comment_start else iter(lines[start:])
+        source = self._uncommented(start) if self._comment_start else itertools.islice(self._lines, start, None)
         self._reader = csv.reader(source, **{"strict": True, **dialect})
         self.dialect = self._reader.dialect
         self.dropped_lines = start > 0
@@ -100,11 +108,18 @@ class _Records:
         reader = self._reader
         for row in reader:
             self._last = self._skipped + reader.line_num
+            if self._last > self._first + 1 and self._refuses_stray_quotes:
+                self._check_for_stray_quotes(len(row))
             if (row and type(row[0]) is str and row[0].strip()) or not self._is_blank(row):
                 yield row
             else:
                 self.dropped_lines = True
             self._first = self._last
+
+    @property
+    def span(self) -> slice:
+        """The lines of the current record."""
+        return slice(self._first, self._last)
 
     @property
     def line(self) -> int:
@@ -114,7 +129,7 @@ class _Records:
     @property
     def source(self) -> str:
         """The current record as the file spells it."""
-        return "".join(self._lines[self._first : self._last]).rstrip("\r\n")
+        return "".join(self._lines[self.span]).rstrip("\r\n")
 
     @property
     def line_end(self) -> str:
@@ -138,6 +153,21 @@ class _Records:
             return False
         return bool(re.match(r"x? +xx", "".join("x" if line.strip() else " " for line in lines)))
 
+    def _check_for_stray_quotes(self, width: int) -> None:
+        """Refuse a record of several lines, each of which would be a whole row if quotes were ordinary text."""
+        delimiter, quote = self.dialect.delimiter, self.dialect.quotechar or '"'
+        lines = [line for line in self.source.split(self.line_end) if line.strip()]
+        if len(lines) < 2 or width < 2 or quote + delimiter + quote in self.source:  # Quoting every cell is deliberate.
+            return
+        separator = f"{re.escape(delimiter)}(?! )"  # Prose has ", ".
+        if delimiter == "\t" or not re.search(separator, lines[0]):
+            separator = re.escape(delimiter)
+        if all(len(re.split(separator, line)) == width for line in lines):
+            raise ValueError(
+                f"{self._name}, line {self.line}: a stray quote seems to join {len(lines)} rows into one: if quotes "
+                "are ordinary characters in this file, pass quoting=csv.QUOTE_NONE; if not, quoting=csv.QUOTE_MINIMAL"
+            )
+
     def _is_blank(self, row: list[Any]) -> bool:
         return (
             not any(str(cell).strip() for cell in row) and not self.source.replace(self.dialect.delimiter, "").strip()
@@ -154,9 +184,10 @@ class _Records:
                 yield self._lines[index]
 
 
-def _detect_delimiter(split: Callable[[str], _Records], name: str, *, usual: str, header: bool) -> str:
+def _detect_delimiter(layout: Layout, *, usual: str, header: bool) -> str:
     """Return the one delimiter under which the first rows form a table, or `usual` if there is a single column."""
-    samples = {delimiter: _sample(split(delimiter)) for delimiter in dict.fromkeys(usual + DELIMITERS)}
+    name, candidates = layout.name, dict.fromkeys(usual + DELIMITERS)
+    samples = {delimiter: _sample(_Records(layout.changed(delimiter=delimiter))) for delimiter in candidates}
     fitting = [delimiter for delimiter, rows in samples.items() if _is_table(rows)]
     if usual == "\t" and usual in fitting:  # The extension says so, and cells often hold commas.
         return usual
@@ -211,12 +242,12 @@ def _is_spaced(records: _Records) -> bool:
     return bool(names) and all(str(name).startswith(" ") and name not in quoted for name in names)
 
 
-def _rectangle(records: _Records, name: str, header: bool, strip: bool) -> Table:
+def _rectangle(records: _Records, name: str, header: bool, strip: bool, max_rows: int | None) -> Table:
     delimiter = records.dialect.delimiter
-    remaining = iter(records)
+    remaining = itertools.islice(records, None if max_rows is None else max_rows + header)
     first = next(remaining, None)
     if first is None:
-        return Table([], [], delimiter, verbatim=False)
+        return Table([], [], verbatim=False)
     first_line, source, as_written = records.line, records.source, first
     if strip or header:
         kept = set() if strip else records.quoted_cells()
@@ -246,24 +277,7 @@ def _rectangle(records: _Records, name: str, header: bool, strip: bool) -> Table
         width = next((end for end in range(limit, width, -1) if any(row[end - 1] != "" for row in rows)), width)
         rows = [row[:width] for row in rows]
     columns = first[:width] if header else [str(index) for index in range(width)]
-    return Table(columns, rows, delimiter, verbatim=not (changed or strip or records.dropped_lines))
-
-
-def _check_for_stray_quotes(records: _Records, name: str) -> None:
-    """Find a cell that spans lines, each of which would be a whole row if quotes were ordinary text."""
-    delimiter, quote = records.dialect.delimiter, records.dialect.quotechar or '"'
-    separator = re.compile("\t" if delimiter == "\t" else f"{re.escape(delimiter)}(?! )")  # Prose has ", ".
-    for row in records:
-        lines = [line for line in records.source.split(records.line_end) if line.strip()]
-        whole_rows = len(lines) > 1 < len(row) and all(len(separator.split(line)) == len(row) for line in lines)
-        if whole_rows and quote + delimiter + quote not in records.source:  # A writer that quotes all meant it.
-            message = (
-                f"{name}, line {records.line}: a stray quote seems to join {len(lines)} rows into one: if quotes are "
-                "ordinary characters in this file, pass quoting=csv.QUOTE_NONE; if not, quoting=csv.QUOTE_MINIMAL"
-            )
-            if delimiter == "\t":
-                raise ValueError(message)
-            return warnings.warn(message, stacklevel=4)  # Unlike tabs, commas are common inside cells.
+    return Table(columns, rows, verbatim=not (changed or strip or records.dropped_lines))
 
 
 def _stripped(row: list[Any]) -> list[Any]:

@@ -13,7 +13,8 @@ from typing import Any, Literal, TypeAlias, get_args
 from .. import core
 from ..core._checks import check_choice
 from ..core._optional import is_instance, require
-from ._csv_reading import DELIMITERS, Table, cells_of_any_length, read_table
+from ._csv_formulas import SIGNS, escape, may_hold_escapes
+from ._csv_reading import DELIMITERS, Layout, Table, cells_of_any_length, find_layout, read_table, text_for_pandas
 from ._files import File, name_of, suffix_of, write_text
 from .text import load_text
 
@@ -30,14 +31,12 @@ _DIALECT_OPTIONS = (
     "quoting",
     "skipinitialspace",
 )
-# With one of these the caller tells pandas the layout, and the file goes to it unchecked.
-_LAYOUT_OPTIONS = {"comment", "engine", "names", "nrows", "on_bad_lines", "sep", "skip_blank_lines", "skipfooter"}
+# With one of these, pandas decides which lines are rows, and how many cells they may have.
+_ROW_OPTIONS = {"comment", "engine", "names", "on_bad_lines", "sep", "skip_blank_lines", "skipfooter"}
 _FRAME_ROWS_PER_WRITE = 50_000
 _ROWS_PER_WRITE = 1024
 _PLAIN_TYPES = {str, int, float, bool, type(None)}
 _MISLEADING_START = re.compile(r"(?i)sep=|<|version |# |```")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def dump_csv(
@@ -51,7 +50,7 @@ def dump_csv(
     header: bool | Literal["auto"] = "auto",
     fieldnames: Sequence[Any] | None = None,
     delimiter: str | None = None,
-    escape_formulas: bool = False,
+    escape_formulas: bool = True,
     align_content: bool = False,
     replace_newline_by: str | None = None,
     encoding: str = "utf-8",
@@ -66,7 +65,7 @@ def dump_csv(
         header: `"auto"` writes one if the columns have names.
         fieldnames: the columns, in order. By default they are the first row's keys.
         delimiter: by default a tab for a `.tsv` file, else a comma.
-        escape_formulas: put an apostrophe before text that a spreadsheet would run. It stays when the file is read.
+        escape_formulas: put an apostrophe before text that a spreadsheet would compute. `load_csv` takes it off.
         align_content: centre each cell in its column, for reading by eye or with `strip_content=True`.
         replace_newline_by: what to write for a line feed in a cell. By default it is kept, in quotes.
         return_content: if false, stream the rows and return None.
@@ -106,20 +105,17 @@ def dump_csv(
 
     if with_pandas and not is_frame:
         table = _import_pandas().DataFrame(list(rows), columns=names)
-    if with_pandas and not (escape_formulas or align_content or replace_newline_by is not None):
-        pieces = _frame_text(table, titled, dialect, options)
+    renderer = _Renderer(dialect, titled=bool(titled), padded=align_content, escapes=escape_formulas)
+    if with_pandas and not (align_content or replace_newline_by is not None):
+        pieces = _frame_text(table, titled, renderer, dialect, options)
     else:
         if with_pandas:
             rows = _frame_rows(table, titled, options)
         elif titled and names:
             rows = itertools.chain([names], rows)
-        if escape_formulas:
-            rows = ([_escape_formula(cell) for cell in row] for row in rows)
         if replace_newline_by is not None:
             rows = ([_cell_text(cell).replace("\n", replace_newline_by) for cell in row] for row in rows)
-        pieces = _Renderer(dialect, titled=bool(titled), padded=align_content).pieces(
-            _aligned(rows) if align_content else rows
-        )
+        pieces = renderer.pieces(rows)
     return write_text(
         pieces, fpath, overwrite=overwrite, make_parents=make_parents, return_content=return_content, encoding=encoding
     )
@@ -137,6 +133,7 @@ def load_csv(
     delimiter: str | None = None,
     skiprows: int = 0,
     encoding: str | None = None,
+    escape_formulas: bool = True,
     **csv_backend_kwds: Any,
 ) -> Any:
     """Read a CSV or TSV file. Cells stay text unless `backend="pandas"`, and blank rows are skipped.
@@ -151,6 +148,7 @@ def load_csv(
         delimiter: by default found from a `sep=` line or the first rows, among comma, semicolon, tab and bar.
         skiprows: the number of lines before the table, such as titles.
         encoding: needed unless the file is Unicode.
+        escape_formulas: take off the apostrophe that `dump_csv` puts before a formula.
 
     Raises:
         ValueError: with the file and line, if the rows do not form one table or a column's name is repeated.
@@ -164,28 +162,34 @@ def load_csv(
     if backend != "pandas":
         _refuse_pandas_options(options.keys() - {*_DIALECT_OPTIONS, "strict"})
     text = load_text(fpath, encoding=encoding)
-    if _LAYOUT_OPTIONS & options.keys():
-        if comment_start or strip_content:
-            raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
-        layout = {"header": "infer" if header else None, "skiprows": skiprows}
-        if "sep" not in options:
-            layout["sep"] = delimiter or _usual_delimiter(fpath)
-        frame = _import_pandas().read_csv(io.StringIO(text, newline=""), **{**layout, **options})
-        return _from_frame(frame, orient)
-    table = read_table(
-        text,
-        name_of(fpath),
-        header=header,
-        delimiter=delimiter,
-        usual_delimiter=_usual_delimiter(fpath),
-        skiprows=skiprows,
-        comment_start=comment_start,
-        strip=strip_content,
-        dialect={key: options[key] for key in (*_DIALECT_OPTIONS, "strict") if key in options},
-    )
-    if backend == "pandas":
-        return _from_frame(_infer_types(table, text, header, options), orient)
-    if orient == "dataframe":
+    leaves_rows_to_pandas = _ROW_OPTIONS & options.keys()
+    if leaves_rows_to_pandas and (comment_start or strip_content):
+        raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
+    delimiter = options.pop("sep", None) or delimiter
+    if leaves_rows_to_pandas and len(delimiter or "") > 1:  # A regular expression, which only pandas can split by.
+        return _parse_with_pandas(text, orient, header, {"sep": delimiter, "skiprows": skiprows, **options})
+
+    dialect = {key: options.pop(key) for key in (*_DIALECT_OPTIONS, "strict") if key in options}
+    if strip_content:
+        dialect.setdefault("skipinitialspace", True)
+    lines = io.StringIO(text, newline="").readlines()
+    given = Layout(name_of(fpath), lines, skiprows, options.get("comment", comment_start), dialect)
+    escaped, max_rows = escape_formulas and may_hold_escapes(text), options.get("nrows")
+    with cells_of_any_length():
+        has_header = header and options.get("names") is None
+        layout = find_layout(
+            given.changed(delimiter=delimiter), usual_delimiter=_usual_delimiter(fpath), header=has_header
+        )
+        if leaves_rows_to_pandas:
+            text = text_for_pandas(layout, escaped=escaped, max_rows=max_rows)
+            return _parse_with_pandas(text, orient, header, {**layout.dialect, "skiprows": layout.skiprows, **options})
+        table = read_table(layout, header=header, strip=strip_content, max_rows=max_rows)
+    if escaped:
+        table = table.unescaped()
+    if backend == "pandas" and table.columns:
+        source = {"skip_blank_lines": False, **(layout.dialect if table.verbatim else {})}
+        return _parse_with_pandas(text if table.verbatim else _as_csv(table, header), orient, header, source | options)
+    if orient == "dataframe" or (orient == "auto" and backend == "pandas"):
         return _import_pandas().DataFrame(table.rows, columns=table.columns)
     if orient == "dict":
         return {column: [row[index] for row in table.rows] for index, column in enumerate(table.columns)}
@@ -282,14 +286,6 @@ def _cells(items: Iterator[Any], width: int | None) -> Iterator[_Row]:
         yield item
 
 
-def _escape_formula(cell: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would evaluate. Numbers stay as they are."""
-    if cell is None or isinstance(cell, numbers.Number):
-        return cell
-    text = str(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else cell
-
-
 def _cell_text(cell: Any) -> str:
     return "" if cell is None else str(_plain(cell))
 
@@ -303,7 +299,8 @@ def _aligned(rows: Iterator[_Row]) -> Iterator[_Row]:
 class _Renderer:
     """Renders rows with minimal quoting, except those that a reader could take for something else."""
 
-    def __init__(self, dialect: dict[str, Any], *, titled: bool, padded: bool = False) -> None:
+    def __init__(self, dialect: dict[str, Any], *, titled: bool, padded: bool = False, escapes: bool = False) -> None:
+        self._escapes = escapes
         self._titled = titled
         self._header_line: str | None = None
         self._padded = padded
@@ -314,17 +311,34 @@ class _Renderer:
         self._may_quote = resolved.quoting == csv.QUOTE_MINIMAL
         self._blank_line = re.compile(rf"\n[\s{re.escape(self._delimiter)}]*?[\r\n]")
         self._misleading = re.compile(f"[{re.escape(DELIMITERS.replace(self._delimiter, ''))}]")
+        # A sign that may start a cell, unless the cell is a negative number.
+        edge, quote = rf"\r\n{re.escape(self._delimiter)}", re.escape(resolved.quotechar or "")
+        number = rf"(?<=[{edge}]-)[\d.]++(?:e[-+]\d+)?[{edge}]"
+        self._leading_sign = re.compile(rf"[{SIGNS}](?<=[\s'{edge}{quote}].)(?!{number})")
 
-    def pieces(self, rows: Iterator[_Row]) -> Iterator[str]:
-        for first in itertools.islice(rows, 1):
-            line = self._row([_plain(cell) for cell in first], first=True)
+    def pieces(self, rows: Iterator[_Row], *, at_start: bool = True) -> Iterator[str]:
+        if self._padded:
+            rows = _aligned(map(self._escaped, rows))
+        for first in itertools.islice(rows, 1 if at_start else 0):
+            first = first if self._padded else self._escaped(first)
+            line = self._row(first, first=True)
             yield f"\ufeff{line}" if "\0" in line[:2] else line  # Without the mark, it would be read as UTF-16.
             self.note_first(first)
         while batch := list(itertools.islice(rows, _ROWS_PER_WRITE)):
             if not _PLAIN_TYPES.issuperset(map(type, itertools.chain.from_iterable(batch))):
                 batch = [[_plain(cell) for cell in row] for row in batch]
             text = self._render(batch)
+            if not self._padded and self.may_need_escapes(text):
+                batch = list(map(self._escaped, batch))
+                text = self._render(batch)
             yield "".join(map(self._row, batch)) if self.is_unclear(text, len(batch[0])) else text
+
+    def may_need_escapes(self, text: str) -> bool:
+        return self._escapes and bool(self._leading_sign.search(f"\n{text}") or may_hold_escapes(text))
+
+    def _escaped(self, row: _Row) -> _Row:
+        cells = map(_plain, row)
+        return list(map(escape, cells) if self._escapes else cells)
 
     def note_first(self, row: _Row) -> None:
         if self._titled and self._header_line is None and len(row) > 1:
@@ -337,7 +351,7 @@ class _Renderer:
             self._blank_line.search(lines)
             or (self._header_line and f"\n{self._header_line}" in lines)
             or (self._line_end != "\r\n" and "\r" in text)
-            or (self._delimiter == "\t" and '"' in text and any(line.count('"') % 2 for line in text.split("\n")))
+            or ('"' in text and any(line.count('"') % 2 for line in text.split(self._line_end)))
             or (width == 1 and self._misleading.search(text))
         )
 
@@ -368,21 +382,13 @@ def _import_pandas() -> Any:
     return require("pandas", "Reading or writing CSV with pandas")
 
 
-def _infer_types(table: Table, text: str, header: bool, options: dict[str, Any]) -> Any:
-    """Let pandas convert the cells of a table whose layout is already checked."""
-    pandas = _import_pandas()
-    if not table.columns:
-        return pandas.DataFrame()
-    delimiter = table.delimiter
-    if not table.verbatim:
-        rows = [table.columns, *table.rows] if header else table.rows
-        text, delimiter = "".join(_Renderer({}, titled=header).pieces(iter(rows))), ","
-        options = {key: value for key, value in options.items() if key not in _DIALECT_OPTIONS}
-    options = {"skip_blank_lines": False, **options}
-    return pandas.read_csv(io.StringIO(text, newline=""), sep=delimiter, header=0 if header else None, **options)
+def _as_csv(table: Table, header: bool) -> str:
+    rows = [table.columns, *table.rows] if header else table.rows
+    return "".join(_Renderer({}, titled=header).pieces(iter(rows)))
 
 
-def _from_frame(frame: Any, orient: str) -> Any:
+def _parse_with_pandas(text: str, orient: str, header: bool, options: dict[str, Any]) -> Any:
+    frame = _import_pandas().read_csv(io.StringIO(text, newline=""), header="infer" if header else None, **options)
     if orient in ("dataframe", "auto"):
         return frame
     return frame.rename(columns=str).to_dict("records" if orient == "list" else "list")
@@ -396,9 +402,10 @@ def _frame_rows(frame: Any, header: Any, options: dict[str, Any]) -> Iterator[_R
         return iter(list(csv.reader(io.StringIO(text, newline=""))))
 
 
-def _frame_text(frame: Any, header: Any, dialect: dict[str, Any], options: dict[str, Any]) -> Iterator[str]:
+def _frame_text(
+    frame: Any, header: Any, renderer: _Renderer, dialect: dict[str, Any], options: dict[str, Any]
+) -> Iterator[str]:
     """Yield `frame` as CSV, through the careful writer only where pandas' own text could be misread."""
-    renderer = _Renderer(dialect, titled=bool(header))
     direct = {"sep" if key == "delimiter" else key: value for key, value in dialect.items()}
     for start in range(0, max(len(frame), 1), _FRAME_ROWS_PER_WRITE):
         part, titled = frame.iloc[start : start + _FRAME_ROWS_PER_WRITE], header if start == 0 else False
@@ -406,7 +413,10 @@ def _frame_text(frame: Any, header: Any, dialect: dict[str, Any], options: dict[
         first = next(_frame_rows(part.iloc[:1], titled, options), []) if start == 0 else []
         renderer.note_first(first)
         rest = text.partition("\n")[2] if titled else text
-        if renderer.is_unclear(rest, frame.shape[1]) or renderer.is_unclear_start(first):
-            yield from renderer.pieces(_frame_rows(part, titled, options))
+        has_formula = renderer.may_need_escapes(text) and any(
+            escape(cell) is not cell for row in _frame_rows(part, titled, options) for cell in row
+        )
+        if has_formula or renderer.is_unclear(rest, frame.shape[1]) or renderer.is_unclear_start(first):
+            yield from renderer.pieces(_frame_rows(part, titled, options), at_start=start == 0)
         else:
             yield text
