@@ -2,7 +2,6 @@ import json
 import os
 import pickle
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -115,18 +114,6 @@ def test_two_entries_with_one_fname_each_keep_their_file(rivals, tmp_path, hashe
     assert [hub.load_state_dict(name, offline=True) for name in hub.names] == ["en", "fr"]
     hub.remove_file("en")
     assert [path.exists() for path in paths] == [False, True]
-
-
-@every_pairing
-def test_a_file_under_the_shared_name_goes_to_its_own_entry_only(rivals, tmp_path, hashed):
-    infos = rivals(hashed)
-    RegistryHub({"fr": infos["fr"]}, tmp_path).download_file("fr")
-    hub = RegistryHub(infos, tmp_path, offline=True)
-    assert hub.load_state_dict("fr") == "fr"
-    for name in hub.names:
-        hub.remove_file(name)
-        with pytest.raises(FileNotFoundError):
-            hub.load_state_dict(name)
 
 
 def test_a_file_of_unknown_origin_goes_to_neither(rivals, tmp_path):
@@ -242,44 +229,3 @@ def test_a_receipt_has_the_stored_form(server, tmp_path):
     hub_of(server.url, tmp_path, None).download_file("m")
     written, stored = tmp_path / ".model.pt.receipt.json", FIXTURES / "receipt_v1.json"
     assert json.loads(written.read_text()).keys() == json.loads(stored.read_text()).keys()
-
-
-@pytest.fixture
-def old_copy(tmp_path, monkeypatch):
-    """A download in the folder named `~` that torchwrench makes."""
-    monkeypatch.chdir(tmp_path)
-    path = tmp_path / "~/.cache/torch/hub/checkpoints/model.pt"
-    path.parent.mkdir(parents=True)
-    path.write_bytes(DATA)
-    return path
-
-
-@with_and_without_hash
-@pytest.mark.parametrize("can_link", [True, False])
-def test_an_old_download_is_adopted_and_kept(server, old_copy, monkeypatch, known, can_link):
-    if not can_link:
-        monkeypatch.setattr(os, "link", lambda *_: os.stat(""))
-    path, downloaded = RegistryHub({"m": entry(server.url, known)}, offline=True).download_file("m")
-    assert (path, downloaded) == (Path.home() / ".cache/torch/hub/checkpoints/model.pt", False)
-    assert (path.read_bytes(), old_copy.read_bytes(), names_in(path.parent)) == (DATA, DATA, ["model.pt"])
-
-
-def test_an_old_download_is_used_in_place_if_the_root_cannot_be_made(server, old_copy):
-    (Path.home() / ".cache").touch()
-    assert RegistryHub({"m": entry(server.url)}).download_file("m") == (old_copy, False)
-
-
-def test_a_bad_old_download_is_neither_used_nor_touched(server, old_copy):
-    damaged = damage(old_copy)
-    assert RegistryHub({"m": entry(server.url)}).download_file("m")[0].read_bytes() == DATA
-    assert old_copy.read_bytes() == damaged
-
-
-def test_a_root_of_none_adopts_from_torchwrenchs_cache(server):
-    old = Path.home() / ".cache/torchwrench/checkpoints/model.pt"
-    old.parent.mkdir(parents=True)
-    old.write_bytes(DATA)
-    assert hub_of(server.url, None).download_file("m") == (
-        Path.home() / ".cache/tensorwrench/checkpoints/model.pt",
-        False,
-    )

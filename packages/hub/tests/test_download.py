@@ -45,6 +45,32 @@ def test_the_servers_name_stays_in_the_folder(server, tmp_path, name):
     assert (path, names_in(tmp_path), len(server.requests)) == (tmp_path / "dl/outside.pt", ["dl"], 1)
 
 
+@pytest.mark.parametrize("kind", ["own", "edited download", "dangling link"])
+def test_the_servers_name_never_replaces_the_users_file(server, tmp_path, kind):
+    server.always(headers={"Content-Disposition": "attachment; filename=train.py"})
+    mine = tmp_path / "train.py"
+    if kind == "edited download":
+        download_file(server.url, tmp_path)
+    mine.symlink_to("missing") if kind == "dangling link" else mine.write_text("my work")
+    with pytest.raises(FileExistsError, match=r"train\.py.*pass a file path as dst"):
+        download_file(server.url, tmp_path)
+    assert mine.is_symlink() or mine.read_text() == "my work"
+    assert names_in(tmp_path) == ["train.py"]
+
+
+def test_the_servers_name_replaces_a_download(server, tmp_path):
+    download_file(server.always(headers={"Content-Disposition": "attachment; filename=real.pt"}).url, tmp_path)
+    assert download_file(server.always(body=OTHER).url, tmp_path).read_bytes() == OTHER
+
+
+def test_an_equal_file_is_used_and_stays_the_users(server, tmp_path):
+    server.always(headers={"Content-Disposition": "attachment; filename=real.pt"})
+    (tmp_path / "real.pt").write_bytes(DATA)
+    assert download_file(server.url, tmp_path) == tmp_path / "real.pt"
+    with pytest.raises(FileExistsError):
+        download_file(server.always(body=OTHER).url, tmp_path)
+
+
 def test_a_download_with_no_name_asks_for_one(server, tmp_path):
     with pytest.raises(ValueError, match="pass a file path as dst"):
         download_file(server.base, tmp_path)

@@ -31,6 +31,12 @@ def test_follows_a_relative_location_with_odd_characters(server, tmp_path):
     assert server.requests[-1][0] == "/a/b/%C3%A9%20x?s=a%2Fb"
 
 
+@pytest.mark.parametrize("location", ["/café.dat", "http://[broken/", "http://127.0.0.1:port/", "http:///a"])
+def test_a_redirect_that_cannot_be_parsed_is_a_download_error(server, tmp_path, location):
+    with pytest.raises(DownloadError):
+        download_file(server.always(status=302, headers={"Location": location}).url, tmp_path)
+
+
 def test_a_redirect_loop_ends(server, tmp_path):
     with pytest.raises(DownloadError, match="more than 20 redirects"):
         download_file(server.always(status=302, headers={"Location": "/again"}).url, tmp_path)
@@ -118,6 +124,12 @@ def test_https_trusts_the_bundle_of_requests_too(secure, certificate, tmp_path, 
     monkeypatch.setenv("SSL_CERT_FILE", requests.certs.where())
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
     assert download_file(secure.url, tmp_path).read_bytes() == DATA
+
+
+def test_a_missing_bundle_is_a_download_error(secure, tmp_path, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "missing"))
+    with pytest.raises(DownloadError, match="missing"):
+        download_file(secure.url, tmp_path)
 
 
 def test_a_certificate_for_another_host_is_refused(secure, tmp_path):

@@ -20,6 +20,8 @@ from tensorwrench.hub._files import last_segment, name_from_header
         ('attachment; filename="C:a.pt"', "a.pt"),
         ('attachment; filename=".."', None),
         (f'attachment; filename="{"n" * 300}"', None),
+        ("attachment; filename*=a; filename*0=b", None),
+        ("attachment; filename*=idna''a", None),
         ("attachment", None),
         ("", None),
     ],

@@ -67,11 +67,39 @@ def test_the_path_of_a_registered_file_is_checked_too(server, tmp_path):
         hub_of(server.url, tmp_path).load_state_dict(tmp_path / "model.pt", offline=True)
 
 
-def test_a_file_that_hides_a_name_wins_with_a_warning(server, tmp_path, monkeypatch):
+def test_a_name_that_is_also_a_file_is_an_error(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.save({"file": 1}, "m")
-    with pytest.warns(UserWarning, match="not the registry's entry 'm'"):
-        assert hub_of(server.url, tmp_path).load_state_dict("m") == {"file": 1}
+    hub = hub_of(server.url, tmp_path)
+    with pytest.raises(ValueError, match="'m' is both an entry and the file"):
+        hub.load_state_dict("m")
+    assert hub.load_state_dict(tmp_path / "m") == {"file": 1}
+
+
+def test_plain_headers_need_one_origin(server, second, tmp_path):
+    infos = {"a": entry(server.url), "local": entry("file:///a", fname="a"), "b": entry(f"{server.base}/b", fname="b")}
+    hub = RegistryHub(infos, tmp_path, headers={"Token": "hush"})
+    hub.infos["c"] = entry(second.url, fname="c")
+    for call in (lambda: hub.download_file("c"), lambda: RegistryHub(hub.infos, headers={"Token": "hush"})):
+        with pytest.raises(ValueError, match="give them by origin") as caught:
+            call()
+        assert "hush" not in str(caught.value)
+    assert second.requests == []
+
+
+def test_headers_by_origin_go_to_that_origin_only(server, second, tmp_path):
+    second.then().then(status=302, headers={"Location": server.url})
+    infos = {"a": entry(server.url), "b": entry(second.url, fname="b"), "c": entry(second.url, fname="c")}
+    hub = RegistryHub(infos, tmp_path, headers={f"{second.base.upper()}/": {"Token": "hush"}})
+    for name in infos:
+        hub.download_file(name)
+    assert (server.sent("Token"), second.sent("Token")) == ([None] * 2, ["hush"] * 2)
+
+
+@pytest.mark.parametrize("key", ["example.org", "https://example.org/private", "file:///a", 1])
+def test_a_key_of_headers_must_be_an_origin(key):
+    with pytest.raises(ValueError, match="keyed by origins"):
+        RegistryHub({}, headers={key: {"Token": "hush"}})
 
 
 def test_is_valid_hash_needs_the_file(server, tmp_path):
@@ -106,7 +134,7 @@ def test_register_records_the_hash_and_copies_nothing(local):
 @pytest.mark.parametrize(("method", "args"), [("load_state_dict", ()), ("download_file", ()), ("download_file", (1,))])
 def test_a_damaged_file_with_no_other_source_is_an_error_and_stays(local, method, args):
     damaged = damage(local.get_path("best"))
-    with pytest.raises(IntegrityError, match=r"model\.pt is damaged, and the registry knows no other source"):
+    with pytest.raises(IntegrityError, match=r"model\.pt is damaged.*the registry knows no other source"):
         getattr(local, method)("best", *args)
     assert local.get_path("best").read_bytes() == damaged
 

@@ -61,12 +61,56 @@ def test_ours_survives_being_saved_elsewhere_by_torchwrench(peer, run, tmp_path)
     assert RegistryHub.from_file(tmp_path / "r.json").load_state_dict("m") == {"a": 1}
 
 
-def test_what_torchwrench_downloaded_is_not_downloaded_again(peer, tmp_path, monkeypatch):
+@pytest.fixture
+def received(server, tmp_path):
+    """A registry file whose root, `project`, is outside its own folder."""
+    (tmp_path / "project").mkdir()
+    hub_of(server.always(body=WEIGHTS).url, tmp_path / "project", WEIGHTS).save(tmp_path / "received/r.json")
+    return tmp_path / "received/r.json"
+
+
+def test_a_root_elsewhere_is_read(received, server, tmp_path):
+    (tmp_path / "project/model.pt").write_bytes(WEIGHTS)
+    assert (RegistryHub.from_file(received).load_state_dict("m"), server.requests) == ({"model": {"a": 1}}, [])
+
+
+@pytest.mark.parametrize("method", ["download_file", "load_state_dict", "remove_file"])
+def test_a_root_elsewhere_is_never_changed(received, tmp_path, method):
+    (tmp_path / "project/model.pt").write_text("my work")
+    with pytest.raises(PermissionError, match="pass register_root="):
+        getattr(RegistryHub.from_file(received), method)("m")
+    assert [path.read_text() for path in (tmp_path / "project").iterdir()] == ["my work"]
+
+
+def test_what_a_root_elsewhere_lacks_goes_to_the_cache(received, tmp_path):
+    hub = RegistryHub.from_file(received)
+    assert hub.load_state_dict("m") == {"model": {"a": 1}}
+    assert hub.get_path("m") == Path.home() / ".cache/tensorwrench/checkpoints/model.pt"
+    with pytest.raises(PermissionError, match="pass register_root="):
+        hub.register("other", received)
+    assert list((tmp_path / "project").iterdir()) == []
+
+
+def test_a_root_that_the_caller_names_is_written(received, tmp_path):
+    hub = RegistryHub.from_file(received, register_root=tmp_path / "project")
+    assert hub.download_file("m") == (tmp_path / "project/model.pt", True)
+
+
+@pytest.mark.parametrize(
+    ("root", "is_written"),
+    [
+        *((root, True) for root in ("own", "own/a", "~/.cache/torch/hub/checkpoints", "torch/hub/checkpoints")),
+        *((root, False) for root in (".", "own/../far", "own/link", "~/.cache/torch/hub", "~/.cache/tensorwrench")),
+    ],
+)
+def test_the_roots_that_a_file_may_choose(server, tmp_path, monkeypatch, root, is_written):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "source").write_bytes(DATA)
-    infos = {"m": entry((tmp_path / "source").as_uri())}
-    peer(infos).download_file("m")
-    assert RegistryHub(infos, offline=True).download_file("m")[0].is_relative_to(Path.home())
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    Path("own").mkdir()
+    Path("own/link").symlink_to(tmp_path)
+    Path("own/r.json").write_text(json.dumps({"infos": {"m": entry(server.url)}, "register_root": root}))
+    assert RegistryHub.from_file("own/r.json").download_file("m")[0].read_bytes() == DATA
+    assert Path(root, "model.pt").expanduser().exists() == is_written
 
 
 def test_opens_torchwrenchs_fixture():

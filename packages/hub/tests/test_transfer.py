@@ -41,9 +41,13 @@ def test_a_cut_that_only_the_hash_shows_is_tried_again(server, tmp_path):
     assert download_file(server.url, tmp_path, hash_prefix=sha256(DATA)).read_bytes() == DATA
 
 
-def test_no_length_and_no_hash_is_logged(server, tmp_path, caplog):
-    download_file(server.always(framing="close").url, tmp_path)
-    assert "no length and no hash" in caplog.text
+def test_with_no_length_and_no_hash_two_answers_must_agree(server, tmp_path):
+    server.always(framing="close").then(cut=1000)
+    assert (download_file(server.url, tmp_path).read_bytes(), len(server.requests)) == (DATA, 3)
+    server.then(cut=1).then(cut=2).then(cut=3)
+    with pytest.raises(DownloadError, match="no length and differs each time"):
+        download_file(server.url, tmp_path, retries=1)
+    assert (tmp_path / "model.pt").read_bytes() == DATA
 
 
 @pytest.mark.parametrize("framing", ["length", "chunked"])
@@ -188,7 +192,15 @@ def test_back_off_leaves_the_seeded_generator_alone(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "seconds"), [("7", 7), (DATE.replace(":00 GMT", ":09 GMT"), 9), ("soon", 0), ("-3", 0), ("nan", 0)]
+    ("value", "seconds"),
+    [
+        ("7", 7),
+        (DATE.replace(":00 GMT", ":09 GMT"), 9),
+        ("soon", 0),
+        ("-3", 0),
+        ("nan", 0),
+        (DATE.replace("2020", "99999"), 0),
+    ],
 )
 @pytest.mark.parametrize("status", [429, 503])
 def test_honours_retry_after(server, tmp_path, waits, status, value, seconds):

@@ -1,16 +1,14 @@
-"""One file of a registry: is the copy on disk good, and if not, where does a good one come from?"""
+"""One file of a registry: use the copy on disk if it is good, and otherwise fetch one."""
 
 import dataclasses
 import logging
-import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from ._checks import Digest, IntegrityError, hash_file, why_bad
-from ._files import Receipt, beside, locked, receipt_of, stamp, write_receipt
-from ._http import DownloadError, Options, check_url, local_path, shown, url_key
+from ._checks import Digest, Expected, IntegrityError, has_its_end
+from ._files import beside, locked, receipt_of, stamp
+from ._http import DownloadError, Options, check_url, local_path, offline_error, url_key
 from ._transfer import Transfer, discard_partial
 
 _log = logging.getLogger(__name__)
@@ -21,20 +19,22 @@ class Obtained(NamedTuple):
     downloaded: bool
     stamp: object  # Of the file as it was checked.
 
+    def read(self, load: Callable[[Path], Any]) -> Any:
+        content = load(self.path)
+        if stamp(self.path) not in (self.stamp, None):
+            raise IntegrityError(f"{self.path} changed while it was loaded: does another registry use this fname?")
+        return content
+
 
 @dataclasses.dataclass(frozen=True)
 class CachedFile:
-    """The file at `path`, below `root`. With no digest, its receipt stands in for one.
-
-    A good copy at one of `former_paths` is taken over. If `contested`, another entry may have put that copy there.
-    """
+    """The file at `path`, below `root`. Nothing is written or deleted there unless the root is `writable`."""
 
     url: str
     root: Path
     path: Path
     digest: Digest | None
-    former_paths: Sequence[Path] = ()
-    contested: bool = False
+    writable: bool
 
     @property
     def is_own_source(self) -> bool:
@@ -46,113 +46,84 @@ class CachedFile:
             return self.digest == other.digest
         return url_key(self.url) == url_key(other.url)
 
-    def set_apart(self) -> Self:
-        """Return this file in a subfolder of its own, for when another entry has the same `fname`."""
+    def in_own_subfolder(self) -> Self:
+        """Return this file at a path of its own, for when another entry has the same `fname`."""
         key = url_key(f"{self.digest.algorithm}:{self.digest.value}" if self.digest else self.url)
-        path = self.path.parent / key[:16] / self.path.name
-        return dataclasses.replace(self, path=path, former_paths=[self.path, *self.former_paths], contested=True)
+        return dataclasses.replace(self, path=self.path.parent / key[:16] / self.path.name)
 
-    def copies(self) -> list[Path]:
-        """Return the existing files that are meant to be this one, ours first."""
-        return [path for path in (self.path, *self.former_paths) if path.is_file() and not self._is_anothers(path)]
-
-    def defect(self, path: Path) -> str | None:
-        """Say what is wrong with the copy at `path`, or return None."""
-        if self.digest:
-            return self.digest.mismatch(path)
-        receipt = self._receipt(path)
-        changed = receipt and Digest("sha256", receipt.sha256).mismatch(path)
-        return changed or why_bad(path, path.name, length_known=receipt is not None and path.stat().st_size > 0)
+    def problem(self) -> FileNotFoundError | IntegrityError | None:
+        """Return why the copy on disk cannot be used, or None if it is good."""
+        expected = Expected(url_key(self.url), self.digest)
+        return expected.problem(self.path, use_receipt=not self.is_own_source)
 
     def obtain(
         self, options: Options, *, force: bool = False, check: bool = True, offline: bool = False, verbose: int = 0
     ) -> Obtained:
-        """Return a good copy, downloading it if need be."""
-        path, before, defect = self.path, stamp(self.path), None
-        if self.is_own_source:
-            if not path.is_file():
-                raise FileNotFoundError(f"{path} is missing, and the registry knows no other source for it")
-            if check and (defect := self.defect(path)):
-                raise IntegrityError(f"{path} is damaged, and the registry knows no other source for it: {defect}")
+        """Return a good copy, downloading it if need be. A good copy needs no lock, so its folder may be read-only."""
+        path, before = self.path, stamp(self.path)
+        problem = None if not check and path.is_file() else self.problem()
+        if problem is None and (self.is_own_source or not force):
             return Obtained(path, False, before)
-
-        # A good copy is used without a lock, so a read-only folder is enough.
-        for copy in [] if force else self.copies():
-            if not (check and (found := self.defect(copy))):
-                return Obtained(path, False, before) if copy == path else self._adopt(copy)
-            defect = defect or f"{copy} is damaged: {found}"
+        if problem and self.is_own_source:
+            raise type(problem)(f"{problem}; the registry knows no other source for it")
         if offline:
-            reason = f"offline mode forbids fetching {shown(self.url)}"
-            if defect:
-                raise IntegrityError(f"{defect}; {reason}")
-            if before and not force:
-                raise FileNotFoundError(f"{path} came from another URL, and {reason}; a hash_value could vouch for it")
-            raise FileNotFoundError(reason if force else f"there is no file at {path}, and {reason}")
+            raise offline_error(self.url, problem)
 
         check_url(self.url)
-        if defect:
-            _log.warning("%s; fetching it again", defect)
+        self._check_writable()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if is_damaged := isinstance(problem, IntegrityError):
+            _log.warning("%s; fetching it again", problem)
         try:
-            with locked(self._writable_path()):
-                # Another process may have brought the file since we looked.
-                if stamp(path) != before and path in self.copies() and not (check and self.defect(path)):
+            with locked(path):
+                if stamp(path) != before and self.problem() is None:  # Another process brought it meanwhile.
                     return Obtained(path, False, stamp(path))
-                digest = self.digest if check else None
-                transfer = Transfer(self.url, path, digest, options, progress=verbose >= 1, check_content=check)
-                return Obtained(transfer.run(lambda _: path, may_be_empty=False), True, stamp(path))
+                expected = Expected(url_key(self.url), self.digest if check else None)
+                Transfer(self.url, path, expected, options, progress=verbose >= 1).run()
+                return Obtained(path, True, stamp(path))
         except (DownloadError, IntegrityError) as error:
-            if not defect:
+            if not is_damaged:
                 raise
-            message = f"{defect}. It was left as it is, since fetching it again failed: {error}"
+            message = f"{problem}. It was left as it is, since fetching it again failed: {error}"
             if isinstance(error, DownloadError) and local_path(self.url) is None:
                 raise DownloadError(message, error.status) from error.__cause__
             raise IntegrityError(message) from None
 
+    def load(self, load: Callable[[Path], Any], options: Options, *, offline: bool, verbose: int) -> Any:
+        """Return what `load` reads from a good copy."""
+        copy = self.obtain(options, offline=offline, verbose=verbose)
+        try:
+            return copy.read(load)
+        except Exception as error:
+            if offline or self.is_own_source or not self._may_be_mended(copy):
+                raise
+            _log.warning("%s does not load (%s); fetching it again", self.path, error)
+        return self.obtain(options, force=True, verbose=verbose).read(load)
+
     def remove(self) -> None:
         if self.is_own_source:
             raise ValueError(f"{self.path} is its own only source, so the registry does not delete it")
-        # Its copy under the shared name would otherwise come back as this file.
-        for path in [self.path, *(copy for copy in self.copies() if self.contested and copy == self.former_paths[0])]:
-            if path.parent.is_dir():
-                self._check_inside()
-                with locked(path):
-                    path.unlink(missing_ok=True)
-                    beside(path, "receipt.json").unlink(missing_ok=True)
-                    discard_partial(path)
+        if self.path.parent.is_dir():
+            self._check_writable()
+            with locked(self.path):
+                self.path.unlink(missing_ok=True)
+                beside(self.path, "receipt.json").unlink(missing_ok=True)
+                discard_partial(self.path)
 
-    def _receipt(self, path: Path) -> Receipt | None:
-        return None if self.is_own_source else receipt_of(path)
+    def _may_be_mended(self, copy: Obtained) -> bool:
+        """Tell whether a copy that failed to load was replaced, or is an earlier download that nothing proves whole."""
+        if stamp(self.path) != copy.stamp:
+            return True
+        return not (copy.downloaded or self.digest or has_its_end(self.path)) and receipt_of(self.path) is not None
 
-    def _is_anothers(self, path: Path) -> bool:
-        """Tell apart two files that share a name, such as `model.pt`."""
-        needs_proof = self.contested and path != self.path
-        if self.digest:
-            return needs_proof and self.digest.mismatch(path) is not None
-        receipt = self._receipt(path)
-        return receipt.source != url_key(self.url) if receipt else needs_proof
-
-    def _adopt(self, copy: Path) -> Obtained:
-        """Link or copy a good file from a former path. The old one stays, for torchwrench."""
-        try:
-            with locked(self._writable_path()):
-                with suppress(OSError):
-                    os.link(copy.resolve(), self.path)
-                if self.path not in self.copies() or self.defect(self.path):
-                    transfer = Transfer(copy.as_uri(), self.path, self.digest, Options(), progress=False)
-                    transfer.run(lambda _: self.path)
-                write_receipt(self.path, url_key(self.url), hash_file(self.path, "sha256"))
-                return Obtained(self.path, False, stamp(self.path))
-        except (OSError, IntegrityError):  # Our root may be read-only or full.
-            return Obtained(copy, False, stamp(copy))
-
-    def _writable_path(self) -> Path:
-        self._check_inside()
-        if self.path.is_dir():
-            raise IsADirectoryError(f"fname must name a file, but {self.path} is a folder")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        return self.path
-
-    def _check_inside(self) -> None:
+    def _check_writable(self) -> None:
+        if not self.writable:
+            raise PermissionError(
+                f"{self.path} is not changed, since the registry file chose a root outside its own folder and the "
+                f"caches; to allow it, pass register_root={str(self.root)!r} to from_file"
+            )
         folder = self.path.parent.resolve()
         if not folder.is_relative_to(self.root.resolve()):
             raise ValueError(f"{self.path} leads through a link to {folder}, outside register_root {self.root}")
+        if self.path.is_dir():
+            raise IsADirectoryError(f"fname must name a file, but {self.path} is a folder")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from ..core.paths import PathLike, as_path
+from ._files import receipt_of
 
 HASH_TYPES = ("md5", "sha1", "sha224", "sha256", "sha384", "sha512", "blake2b", "blake2s")
 
@@ -76,15 +77,48 @@ class Digest:
     value: str
     prefix: bool = False
 
+    @property
+    def is_identifying(self) -> bool:
+        """A prefix of under 8 digits matches another file too often to stand in for a download."""
+        return not self.prefix or len(self.value) >= 8
+
     def mismatch(self, path: Path, sha256: str | None = None) -> str | None:
         """Say how the file's hash differs, or return None. `sha256` is the file's own, if that is known already."""
         actual = sha256 if sha256 and self.algorithm == "sha256" else hash_file(path, self.algorithm)
         if actual == self.value or (self.prefix and actual.startswith(self.value)):
             return None
-        return f"its {self.algorithm} hash is {actual}, but {self.value}{'...' * self.prefix} was expected"
+        return f"its {self.algorithm} hash is {actual}, but {self.value}{'...' if self.prefix else ''} was expected"
 
 
-def why_bad(path: Path, name: str, *, length_known: bool) -> str | None:
+@dataclass(frozen=True)
+class Expected:
+    """What makes a file good, for a copy on disk and for a new download alike."""
+
+    source: str  # The key of its URL.
+    digest: Digest | None
+    may_be_empty: bool = False
+
+    def defect(self, path: Path, name: str, *, length_known: bool, sha256: str | None = None) -> str | None:
+        """Say why the bytes at `path` cannot be the file called `name`, or return None."""
+        if self.digest:
+            return self.digest.mismatch(path, sha256)
+        if not path.stat().st_size:
+            return None if self.may_be_empty and length_known else "it is empty"
+        return _defect_in_content(path, name, length_known=length_known)
+
+    def problem(self, path: Path, *, use_receipt: bool = True) -> FileNotFoundError | IntegrityError | None:
+        """Tell whether the copy at `path` is missing, damaged or good. With no hash, its receipt stands in for one."""
+        if not path.is_file():
+            return FileNotFoundError(f"there is no file at {path}")
+        receipt = receipt_of(path) if use_receipt and not (self.digest and self.digest.is_identifying) else None
+        if receipt and receipt.source != self.source:
+            return FileNotFoundError(f"{path} came from another URL, and no hash vouches for it")
+        changed = receipt and Digest("sha256", receipt.sha256).mismatch(path)
+        defect = changed or self.defect(path, path.name, length_known=receipt is not None)
+        return IntegrityError(f"{path} is damaged: {defect}") if defect else None
+
+
+def _defect_in_content(path: Path, name: str, *, length_known: bool) -> str | None:
     """Say why a file with no hash cannot be the one called `name`, or return None.
 
     If its length was announced, it may lack an end unless `name` promises one, as the first part of an archive does.
@@ -95,8 +129,6 @@ def why_bad(path: Path, name: str, *, length_known: bool) -> str | None:
         return "it is a web page, perhaps a login or a preview; the URL must lead to the file, or its name end in .html"
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer; the URL must lead to the file itself"
-    if not head:
-        return None if length_known else "it is empty"
     binary = _BINARY_NAME.search(name)
     text = " ".join(head.decode(errors="surrogateescape").split())
     if binary and text.isprintable() and _MESSAGE.match(text):

@@ -12,6 +12,7 @@ from email.utils import collapse_rfc2231_value
 from pathlib import Path, PureWindowsPath
 from types import UnionType
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import filelock
 
@@ -36,18 +37,29 @@ def last_segment(path: str) -> str | None:
     return name if is_relative_name(name) and len(os.fsencode(name)) <= _MAX_NAME_BYTES else None
 
 
+def name_from_url(url: str) -> str | None:
+    return last_segment(urlsplit(url).path)  # Still percent-encoded, as in torch.
+
+
 def name_from_header(disposition: str) -> str | None:
     """Return the file name in a Content-Disposition header, without any folder or leading dot."""
     with suppress(UnicodeError):  # Headers are read as Latin-1, but many servers write UTF-8.
         disposition = disposition.encode("latin-1").decode()
     message = Message()
     message["Content-Disposition"] = disposition
-    values = [value for key, value in message.get_params([], "Content-Disposition") if key.lower() == "filename"]
-    if not values:
+    try:
+        values = [value for key, value in message.get_params([], "Content-Disposition") if key.lower() == "filename"]
+        # A tuple comes from `filename*=`, which wins.
+        name = collapse_rfc2231_value(max(values, key=lambda value: isinstance(value, tuple), default=""))
+    except (TypeError, ValueError):  # The header is malformed.
         return None
-    best = max(values, key=lambda value: isinstance(value, tuple))  # A tuple comes from `filename*=`, which wins.
-    # A server does not get to create hidden files, such as `.bashrc`.
-    return (last_segment(collapse_rfc2231_value(best)) or "").lstrip(". ") or None
+    return (last_segment(name) or "").lstrip(". ") or None  # A server may not create hidden files, such as `.bashrc`.
+
+
+def checked_target(path: Path) -> Path:
+    if path.exists() and not path.is_file():
+        raise FileExistsError(f"cannot download to {path}, which exists and is not a regular file")
+    return path
 
 
 def beside(path: Path, suffix: str) -> Path:

@@ -7,18 +7,20 @@ import re
 import ssl
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeAlias
 from urllib.error import URLError
 from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import proxy_bypass
 
 import requests
 import urllib3
+
+Headers: TypeAlias = Mapping[str, str] | Mapping[str, Mapping[str, str]]  # For one origin, or by origin.
 
 TIMEOUT = 30.0
 RETRIES = 4
@@ -57,7 +59,7 @@ class Options:
     timeout: float = TIMEOUT
     retries: int = RETRIES
     backoff: float = BACKOFF
-    headers: Mapping[str, str] | None = field(default=None, repr=False)
+    headers: Mapping[str, Any] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.timeout, int | float) or not 0 < self.timeout < math.inf:
@@ -68,10 +70,33 @@ class Options:
             raise ValueError(f"backoff must be 0 or more seconds, got {self.backoff!r}")
         if self.headers is not None and not isinstance(self.headers, Mapping):
             raise TypeError(f"headers must be a mapping of names to values, got a {type(self.headers).__name__}")
-        for name, value in (self.headers or {}).items():
-            # The value stays out of the message: it is often a token.
-            if not isinstance(name, str) or not isinstance(value, str) or not value.isprintable():
-                raise ValueError(f"headers must hold one-line strings, but the header {name!r} is not one")
+
+    def for_urls(self, urls: Iterable[str]) -> Self:
+        """Return these options with `headers` keyed by origin. Plain headers need `urls` to have a single origin."""
+        given = self.headers or {}
+        if all(isinstance(value, Mapping) for value in given.values()):
+            return replace(self, headers={_as_origin(key): _checked(value) for key, value in given.items()})
+        headers, origins = _checked(given), sorted({origin for url in urls if (origin := _origin(url))})
+        if len(origins) > 1:
+            raise ValueError(
+                f"headers go to one origin, but the entries lie on {', '.join(origins)}: "
+                f"give them by origin, as in headers={{{origins[0]!r}: {{'Authorization': ...}}}}"
+            )
+        return replace(self, headers=dict.fromkeys(origins, headers))
+
+
+def _checked(headers: Mapping[str, Any]) -> Mapping[str, str]:
+    for name, value in headers.items():
+        # The value stays out of the message: it is often a token.
+        if not isinstance(name, str) or not isinstance(value, str) or not value.isprintable():
+            raise ValueError(f"headers must hold one-line strings, but the header {name!r} is not one")
+    return headers
+
+
+def _as_origin(key: object) -> str:
+    if not (isinstance(key, str) and re.fullmatch(r"\w+://[^/?#@]+/?", key) and (origin := _origin(key))):
+        raise ValueError(f"headers must be keyed by origins such as 'https://example.org', got {shown(str(key))!r}")
+    return origin
 
 
 def is_offline(asked: bool) -> bool:
@@ -80,6 +105,12 @@ def is_offline(asked: bool) -> bool:
     if value.lower() not in _SWITCH:
         raise ValueError(f"{_OFFLINE_VARIABLE} must be one of {', '.join(_SWITCH)}, got {value!r}")
     return asked or _SWITCH[value.lower()]
+
+
+def offline_error(url: str, problem: Exception | None) -> Exception:
+    """Return the error for a file that must be fetched, because of `problem` with its copy, but may not be."""
+    reason = f"offline mode forbids fetching {shown(url)}"
+    return type(problem)(f"{problem}; {reason}") if problem else FileNotFoundError(reason)
 
 
 def check_url(url: str) -> None:
@@ -115,7 +146,7 @@ def _anonymous(url: str) -> str:
     return re.sub(r"^([^/]*//)?[^/]*@", r"\1", url)
 
 
-def _origin(url: str) -> tuple[str, str, int] | None:
+def _origin(url: str) -> str | None:
     """Return the scheme, host and port of a valid HTTP or HTTPS URL, else None."""
     try:
         parts = urllib3.util.parse_url(url.strip())
@@ -123,21 +154,21 @@ def _origin(url: str) -> tuple[str, str, int] | None:
         return None
     if parts.scheme not in _PORTS or not parts.host:
         return None
-    return parts.scheme, parts.host, parts.port or _PORTS[parts.scheme]
+    return f"{parts.scheme}://{parts.host}:{parts.port or _PORTS[parts.scheme]}"
 
 
 @contextmanager
 def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool) -> Iterator[requests.Response]:
     """Yield the answer to a GET, with its body unread. Network errors in the block are translated too."""
-    being_handled = sys.exception()
+    being_handled, response = sys.exception(), None
     try:
         with requests.Session() as session:
             session.trust_env = False  # Else ~/.netrc would replace the caller's token.
             session.max_redirects = _MAX_REDIRECTS
             session.headers["User-Agent"] = "tensorwrench-hub"
-            session.auth = lambda request: request  # `_Hops` sends the URL's password.
+            session.auth = lambda request: request  # `_RedirectAdapter` sends the URL's password.
             session.adapters.clear()
-            session.mount("", _Hops(url.strip(), headers, options.headers or {}, may_leave_https=hashed))
+            session.mount("", _RedirectAdapter(url.strip(), headers, options.headers or {}, may_leave_https=hashed))
             trusted = os.environ.get("REQUESTS_CA_BUNDLE") or True
             with session.get(url.strip(), stream=True, timeout=options.timeout, verify=trusted) as response:
                 yield response
@@ -155,13 +186,17 @@ def get(url: str, headers: Mapping[str, str], options: Options, *, hashed: bool)
             raise DownloadError(f"the URL, proxy or certificate is unusable: {_anonymous(str(cause))}") from None
         step = "cannot connect" if isinstance(error, requests.ConnectionError) else "the connection broke"
         raise TransientError(f"{step}{route}: {cause}") from cause
+    except (ValueError, OSError) as error:
+        if response is not None or isinstance(error, DownloadError):  # In the block, it comes from our own disk.
+            raise
+        raise DownloadError(f"a redirect, header or certificate is unusable: {shown(str(error))}") from None
 
 
-class _Hops(requests.adapters.HTTPAdapter):
-    """Sends the request for `url`, and for each redirect that requests follows. Only its origin gets `secrets`."""
+class _RedirectAdapter(requests.adapters.HTTPAdapter):
+    """Sends the request for `url`, and for each redirect. A password and `secrets` go to their own origin only."""
 
     def __init__(
-        self, url: str, headers: Mapping[str, str], secrets: Mapping[str, str], *, may_leave_https: bool
+        self, url: str, headers: Mapping[str, str], secrets: Mapping[str, Any], *, may_leave_https: bool
     ) -> None:
         super().__init__()
         self._url, self._headers, self._secrets, self._may_leave_https = url, headers, secrets, may_leave_https
@@ -175,13 +210,12 @@ class _Hops(requests.adapters.HTTPAdapter):
             raise DownloadError(f"redirected to {shown(request.url)}; HTTPS is left only with a known hash")
         self._needs_https = parts.scheme == "https" and not self._may_leave_https
         request = request.copy()  # The next redirect is made from the original.
-        at_home = origin == _origin(self._url)
-        login = urlsplit(self._url) if at_home and parts.username is None else parts
+        login = urlsplit(self._url) if origin == _origin(self._url) and parts.username is None else parts
         if login.username is not None:
             request.prepare_auth((unquote_to_bytes(login.username), unquote_to_bytes(login.password or "")))
-        request.headers.update(self._secrets if at_home else {})
+        request.headers.update(self._secrets.get(origin, {}))
         request.headers.update({**self._headers, "Accept-Encoding": "identity"})
-        direct = proxy_bypass(f"{parts.hostname}:{origin[2]}")  # requests overlooks the port after an address.
+        direct = proxy_bypass(f"{parts.hostname}:{parts.port or _PORTS[parts.scheme]}")  # requests ignores ports.
         found = {} if direct else requests.utils.get_environ_proxies(request.url)
         options["proxies"] = {scheme: url if "://" in url else f"http://{url}" for scheme, url in found.items()}
         self.close()  # A server that redirects may be hanging up.
@@ -200,7 +234,9 @@ def status_error(response: requests.Response) -> DownloadError:
     if status not in _TRANSIENT:
         return DownloadError(message, status)
     asked = response.headers.get("Retry-After", "").strip()
-    if date := parsedate_tz(asked):  # It is read against the server's clock, not ours.
-        now = parsedate_tz(response.headers.get("Date", ""))
-        return TransientError(message, status, mktime_tz(date) - (mktime_tz(now) if now else time.time()))
-    return TransientError(message, status, float(asked) if asked.replace(".", "", 1).isdecimal() else 0.0)
+    wait = float(asked) if asked.replace(".", "", 1).isdecimal() else 0.0
+    with suppress(ValueError, OverflowError):  # The year is out of range.
+        if date := parsedate_tz(asked):  # It is read against the server's clock, not ours.
+            now = parsedate_tz(response.headers.get("Date", ""))
+            wait = mktime_tz(date) - (mktime_tz(now) if now else time.time())
+    return TransientError(message, status, wait)

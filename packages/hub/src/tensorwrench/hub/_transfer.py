@@ -19,9 +19,18 @@ import requests
 import urllib3
 
 from ..core.atomic import sync_file, sync_folder
-from ._checks import Digest, IntegrityError, hash_file, why_bad
-from ._files import beside, name_from_header, read_note, write_note, write_receipt
-from ._http import DownloadError, Options, TransientError, get, local_path, shown, status_error, url_key
+from ._checks import Expected, IntegrityError, has_its_end, hash_file
+from ._files import (
+    beside,
+    checked_target,
+    name_from_header,
+    name_from_url,
+    read_note,
+    receipt_of,
+    write_note,
+    write_receipt,
+)
+from ._http import DownloadError, Options, TransientError, get, local_path, shown, status_error
 
 _MAX_WAIT = 120.0
 _CHUNK = 1 << 20
@@ -50,47 +59,46 @@ def discard_partial(path: Path) -> None:
         beside(path, suffix).unlink(missing_ok=True)
 
 
+def _is_unchanged_download(path: Path) -> bool:
+    receipt = receipt_of(path)
+    return receipt is not None and not path.is_symlink() and receipt.sha256 == hash_file(path, "sha256")
+
+
 class Transfer:
     """One download, staged beside `path`. The caller holds the lock of `path`.
 
-    Args:
-        digest: the hash to check, which also allows resuming without a validator.
-        check_content: with no digest, refuse what cannot be the file, such as a web page.
+    The file goes to `path` or, if `server_names_it`, to the name that the server or else the URL gives in that folder.
     """
 
     def __init__(
         self,
         url: str,
         path: Path,
-        digest: Digest | None,
+        expected: Expected,
         options: Options,
         *,
         progress: bool,
-        check_content: bool = True,
+        server_names_it: bool = False,
     ) -> None:
-        self.url, self.path, self.digest, self.options = url, path, digest, options
-        self.progress, self.check_content = progress, check_content
+        self.server_names_it = server_names_it
+        self.callers_name = name_from_url(url) if server_names_it else path.name
+        self.url, self.path, self.expected, self.options, self.progress = url, path, expected, options, progress
+        self.digest = expected.digest  # It also allows resuming without a validator.
         self.part = beside(path, "part")
-        self.resource = _Resource(url_key(url))
+        self.resource = _Resource(expected.source)
+        self.unconfirmed: str | None = None  # The SHA-256 of the last answer whose end nothing proved.
         self.resumable = False
         self.resumed = False  # The bytes come from more than one answer.
         self.delimited = True  # The protocol would have shown a cut.
         fields = read_note(beside(path, "part.json"), get_type_hints(_Resource))
         if fields and fields["source"] == self.resource.source and not self.part.is_symlink():
             self.resource = _Resource(**fields)
-            self.resumable = digest is not None or self.resource.validator is not None
+            self.resumable = self.digest is not None or self.resource.validator is not None
 
-    def run(self, target_for: Callable[[str | None], Path], *, may_be_empty: bool = True) -> Path:
-        """Fetch the file to `target_for(the name that the server suggests)`. A failure leaves that path untouched."""
+    def run(self) -> Path:
+        """Fetch the file, and return its path. A failure leaves that path untouched."""
         try:
-            try:
-                return self._attempt(target_for, may_be_empty)
-            except IntegrityError:
-                # One whole answer of a known length would only be as bad again.
-                if not (self.resumed or (self.options.retries and not self.delimited)):
-                    raise
-            _log.warning("%s: the download is damaged, perhaps by a cut; starting over", shown(self.url))
-            return self._attempt(target_for, may_be_empty)
+            return self._fetch_with_retries()
         except DownloadError as error:
             raise DownloadError(f"cannot download {shown(self.url)}: {error}", error.status) from error.__cause__
         except IntegrityError as error:
@@ -99,17 +107,52 @@ class Transfer:
             if not (self.resumable and self._size()):
                 discard_partial(self.path)
 
-    def _attempt(self, target_for: Callable[[str | None], Path], may_be_empty: bool) -> Path:
-        if source := local_path(self.url):
-            self._copy(source)
-        else:
-            self._request_until_whole()
+    def _fetch_with_retries(self) -> Path:
+        failures, furthest, started_over = 0, self._offset(), False
+        source = local_path(self.url)
+        while True:
+            before = self._offset()
+            try:
+                is_complete = self._copy(source) if source else self._request(before)
+                if is_complete and (target := self._publish()):
+                    return target
+            except TransientError as error:
+                # A bad line may need any number of connections. Only those that gain nothing count as failures.
+                now = self._offset()
+                if now > furthest:
+                    failures = 0
+                if not self.options.retries or now <= (before if self.resumed else furthest):
+                    failures += 1
+                    self._back_off(error, failures)
+                furthest = max(furthest, now)
+            except IntegrityError:
+                # One whole answer of a known length would only be as bad again.
+                if started_over or not (self.resumed or (self.options.retries and not self.delimited)):
+                    raise
+                _log.warning("%s: the download is damaged, perhaps by a cut; starting over", shown(self.url))
+                failures, furthest, started_over = 0, 0, True
+
+    def _publish(self) -> Path | None:
+        """Check the download and rename it. Return None if another download must confirm it first."""
         self.resumable = False  # From here on, a failure is not one that more bytes would mend.
-        target = target_for(self.resource.name)
+        target = self._target()
         content = self._decoded(target.name)
         sha256 = hash_file(content, "sha256")
-        if defect := self._defect(content, sha256, target.name, may_be_empty):
+        length_known = self.delimited or content != self.part  # gzip marks its own end.
+        if defect := self.expected.defect(content, target.name, length_known=length_known, sha256=sha256):
             raise IntegrityError(defect)
+        if not (self.digest or length_known or has_its_end(content) or sha256 == self.unconfirmed):
+            previous, self.unconfirmed = self.unconfirmed, sha256
+            if previous:
+                raise TransientError("it comes with no length and differs each time, so only a hash could show a cut")
+            return None
+        if target.name != self.callers_name and os.path.lexists(target) and not _is_unchanged_download(target):
+            if target.is_file() and hash_file(target, "sha256") == sha256:
+                return target  # It gets no receipt, so it stays the user's.
+            raise FileExistsError(
+                f"the server of {shown(self.url)} names the file {target}, which exists and is not as a download left "
+                "it; move it, or pass a file path as dst"
+            )
         sync_file(content)
         # The receipt goes first: after a crash, a file without one could pass for any URL's.
         write_receipt(target, self.resource.source, sha256)
@@ -117,15 +160,11 @@ class Transfer:
         sync_folder(target.parent)
         return target
 
-    def _defect(self, content: Path, sha256: str, name: str, may_be_empty: bool) -> str | None:
-        if self.digest:
-            return self.digest.mismatch(content, sha256)
-        shows_cuts = self.delimited or content != self.part  # gzip marks its own end.
-        if not shows_cuts:
-            _log.warning("%s came with no length and no hash, so a cut may go unnoticed", shown(self.url))
-        if self.check_content and not (may_be_empty or content.stat().st_size):
-            return "it is empty"
-        return why_bad(content, name, length_known=shows_cuts) if self.check_content or not shows_cuts else None
+    def _target(self) -> Path:
+        name = (self.resource.name if self.server_names_it else None) or self.callers_name
+        if name is None:
+            raise ValueError(f"neither {shown(self.url)} nor its server names the file; pass a file path as dst")
+        return checked_target(self.path.parent / name)
 
     def _decoded(self, name: str) -> Path:
         """Return the file that holds the content, undoing a compression that the server applied unasked."""
@@ -159,30 +198,15 @@ class Transfer:
             return self.part
         return decoded
 
-    def _copy(self, source: Path) -> None:
-        if not source.is_file():
-            raise DownloadError(f"there is no file at {source}")
+    def _copy(self, source: Path) -> bool:
+        if not (os.path.isfile(source) and os.access(source, os.R_OK)):
+            raise DownloadError(f"there is no file at {source} that can be read")
         with source.open("rb") as file:
             self._start(_Resource(self.resource.source, source.stat().st_size), resumable=False)
             self._append(file.read, 0)
         if self._size() != self.resource.length:
             raise DownloadError("the file changed while it was copied")
-
-    def _request_until_whole(self) -> None:
-        failures, furthest = 0, self._offset()
-        while True:
-            before = self._offset()
-            try:
-                if self._request(before):
-                    return
-            except TransientError as error:
-                # A bad line may need any number of connections. Only those that gain nothing count as failures.
-                now = self._offset()
-                gained = self.options.retries and now > (before if self.resumed else furthest)
-                failures = (0 if now > furthest else failures) + (not gained)
-                furthest = max(furthest, now)
-                if not gained:
-                    self._back_off(error, failures)
+        return True
 
     def _back_off(self, error: TransientError, failures: int) -> None:
         if failures > self.options.retries:

@@ -3,19 +3,25 @@
 import logging
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from ..core.paths import PathLike, as_path
-from ._checks import Digest, IntegrityError, hash_file
-from ._files import beside, last_segment, locked, read_note, receipt_of, stamp, write_note
-from ._http import BACKOFF, RETRIES, TIMEOUT, Options, check_url, is_offline, shown, url_key
+from ._checks import Digest, Expected, hash_file
+from ._files import (
+    beside,
+    checked_target,
+    last_segment,
+    locked,
+    name_from_url,
+    read_note,
+    receipt_of,
+    stamp,
+    write_note,
+)
+from ._http import BACKOFF, RETRIES, TIMEOUT, Headers, Options, check_url, is_offline, offline_error, url_key
 from ._transfer import Transfer
 
 __all__ = ["download_file", "hash_file", "safe_rmdir"]
-
-_IDENTIFYING_DIGITS = 8  # A shorter prefix matches another file too often to stand in for a download.
 
 _log = logging.getLogger(__name__)
 
@@ -32,14 +38,15 @@ def download_file(
     timeout: float = TIMEOUT,
     retries: int = RETRIES,
     backoff: float = BACKOFF,
-    headers: Mapping[str, str] | None = None,
+    headers: Headers | None = None,
 ) -> Path:
     """Download `url` and return the file's path. An existing file is replaced only by a complete, checked one.
 
     Args:
         url: an `http://`, `https://` or `file://` URL.
         dst: the file to write, or a folder: one that exists, a string that ends in `/`, or None for the current one.
-            In a folder, the file takes the name that the server suggests, else the last segment of the URL.
+            In a folder, the file takes the name that the server suggests, else the last segment of the URL. The
+            server's name replaces only an unchanged download.
         hash_prefix: the file's SHA-256 in hex, or its first digits. With 8 digits or more, an existing file that
             matches is not downloaded again.
         make_parents: create missing folders.
@@ -49,11 +56,13 @@ def download_file(
         timeout: seconds to wait for a connection, or for the next bytes.
         retries: further attempts after a cut, a time-out or a busy server.
         backoff: seconds before the first retry; each later wait is twice as long.
-        headers: extra request headers, such as a token. They never follow a redirect to another host.
+        headers: extra request headers, such as a token. They go to the origin of `url` only, unless they are keyed
+            by origin.
 
     Raises:
         DownloadError: if the file could not be fetched.
         IntegrityError: if it does not match `hash_prefix` or, without one, is a web page, an error message or cut.
+        FileExistsError: if the server's name is that of one of your files.
         FileNotFoundError: if the folder is missing, or if the file is missing when offline.
 
     >>> _ = Path("a.txt").write_text("abc")
@@ -61,55 +70,40 @@ def download_file(
     PosixPath('copies/a.txt')
     """
     check_url(url)
-    options = Options(timeout, retries, backoff, headers)
+    options = Options(timeout, retries, backoff, headers).for_urls([url])
     digest = _digest(hash_prefix)
     path = as_path("." if dst is None else dst)
     in_folder = path.is_dir() or (isinstance(dst, str) and dst.endswith(("/", os.sep)))
     folder = path if in_folder else path.parent
     key = url_key(url)
     staged = folder / key[:32] if in_folder else path
-    url_name = last_segment(urlsplit(url).path) if in_folder else path.name  # Still percent-encoded, as in torch.
+    expected = Expected(key, digest, may_be_empty=True)
 
     def expected_path() -> Path:
         """Return where the file is if it was downloaded before. With no name to go by, that is the folder."""
-        note = read_note(beside(staged, "name.json"), {"name": str}) if in_folder else None
-        return folder / ((last_segment(note["name"]) if note else url_name) or "")
-
-    def target_for(suggested: str | None) -> Path:
-        name = (suggested if in_folder else None) or url_name
-        if name is None:
-            raise ValueError(f"neither {shown(url)} nor its server names the file; pass a file path as dst")
-        if (folder / name).exists() and not (folder / name).is_file():
-            raise FileExistsError(f"cannot download to {folder / name}, which exists and is not a regular file")
-        return folder / name
-
-    def matches(file: Path) -> bool:
-        return file.is_file() and not (digest and digest.mismatch(file))
+        if not in_folder:
+            return path
+        note = read_note(beside(staged, "name.json"), {"name": str})
+        return folder / ((last_segment(note["name"]) if note else name_from_url(url)) or "")
 
     target = expected_path()
     before = stamp(target)
-    identified = digest is not None and len(digest.value) >= _IDENTIFYING_DIGITS
     if is_offline(offline):
-        reason = f"offline mode forbids fetching {shown(url)}"
-        if not target.is_file():
-            raise FileNotFoundError(f"there is no file at {target}, and {reason}")
-        if defect := digest and digest.mismatch(target):
-            raise IntegrityError(f"{target} is damaged: {defect}; {reason}")
-        if not identified and _source_of(target) not in (None, key):
-            raise FileNotFoundError(f"{target} came from another URL, and {reason}; hash_prefix could vouch for it")
+        if problem := expected.problem(target):
+            raise offline_error(url, problem)
         return target
-    if identified and matches(target):
+    if digest and digest.is_identifying and expected.problem(target) is None:
         return target
     if make_parents if make_intermediate is None else make_intermediate:
         folder.mkdir(parents=True, exist_ok=True)
     if not folder.is_dir():
         raise FileNotFoundError(f"the folder {folder} of dst does not exist; make_parents=True creates it")
 
-    with locked(staged if in_folder else target_for(None)):
+    with locked(checked_target(staged)):
         target = expected_path()
-        if stamp(target) != before and matches(target) and (identified or _source_of(target) == key):
+        if stamp(target) != before and receipt_of(target) and expected.problem(target) is None:
             return target  # Another process brought it while we waited.
-        fetched = Transfer(url, staged, digest, options, progress=verbose >= 1).run(target_for)
+        fetched = Transfer(url, staged, expected, options, progress=verbose >= 1, server_names_it=in_folder).run()
         if fetched != target:
             write_note(beside(staged, "name.json"), {"name": fetched.name})
         return fetched
@@ -121,12 +115,6 @@ def _digest(hash_prefix: str | None) -> Digest | None:
     if not isinstance(hash_prefix, str) or not re.fullmatch("[0-9a-fA-F]{1,64}", hash_prefix):
         raise ValueError(f"hash_prefix must be 1 to 64 hex digits of a SHA-256, or None, got {hash_prefix!r}")
     return Digest("sha256", hash_prefix.lower(), prefix=True)
-
-
-def _source_of(path: Path) -> str | None:
-    """Return the key of the URL that the content of `path` came from, if a receipt shows it."""
-    receipt = receipt_of(path)
-    return receipt.source if receipt and receipt.sha256 == hash_file(path, "sha256") else None
 
 
 def safe_rmdir(

@@ -1,27 +1,28 @@
 """Named checkpoints, downloaded once and checked on every use."""
 
 import copy
+import dataclasses
+import itertools
 import logging
 import os
-import warnings
-from collections.abc import Callable, Hashable, Mapping, MutableMapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 from .. import serialization
 from ..core.paths import PathLike, as_path, get_cache_dir
 from ._cache import CachedFile
-from ._checks import IntegrityError, has_its_end, hash_file
+from ._checks import hash_file
 from ._entries import RegistryEntry, checked_entry, digest_of, read_registry, write_registry
-from ._files import receipt_of, stamp
-from ._http import BACKOFF, RETRIES, TIMEOUT, Options, is_offline, local_path
+from ._http import BACKOFF, RETRIES, TIMEOUT, Headers, Options, is_offline, local_path
+from .paths import get_torch_cache_dir
 
 if TYPE_CHECKING:
     from ..core.make import DeviceLike
 
 __all__ = ["RegistryEntry", "RegistryHub"]
 
-_LOAD_ATTEMPTS = 4
+_DEFAULT_ROOT = "~/.cache/torch/hub/checkpoints"
 
 _Name = TypeVar("_Name", bound=Hashable)
 _log = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ class RegistryHub(Generic[_Name]):
         infos: each name's `RegistryEntry`.
         register_root: the folder for the files. None means `checkpoints` in `get_cache_dir()`.
         offline: never fetch anything. `TENSORWRENCH_OFFLINE=1` does the same.
-        timeout, retries, backoff, headers: as for the function `download_file`.
+        timeout, retries, backoff: as for the function `download_file`.
+        headers: extra request headers, such as a token. If the entries lie on several origins, they must be keyed by
+            origin, as in `{"https://example.org": {"Authorization": "Bearer ..."}}`.
 
     >>> import torch
     >>> torch.save({"w": torch.ones(2)}, "model.pt")
@@ -48,29 +51,36 @@ class RegistryHub(Generic[_Name]):
     def __init__(
         self,
         infos: Mapping[_Name, RegistryEntry],
-        register_root: PathLike | None = "~/.cache/torch/hub/checkpoints",
+        register_root: PathLike | None = _DEFAULT_ROOT,
         *,
         offline: bool = False,
         timeout: float = TIMEOUT,
         retries: int = RETRIES,
         backoff: float = BACKOFF,
-        headers: Mapping[str, str] | None = None,
+        headers: Headers | None = None,
     ) -> None:
         if not isinstance(infos, Mapping):
             raise TypeError(f"infos must map names to entries, got {infos!r:.80}; RegistryHub.from_file reads a file")
         self._infos = {name: checked_entry(name, entry) for name, entry in infos.items()}
         self._root = (get_cache_dir() / "checkpoints" if register_root is None else as_path(register_root)).resolve()
-        self._former_roots = [root for root in _former_roots(register_root) if root.resolve() != self._root]
+        self._may_write_root = True
         self._offline = offline
-        self._options = Options(timeout, retries, backoff, headers)
+        self._given_options = Options(timeout, retries, backoff, headers)
+        self._options()  # Refuses headers that have no one origin.
 
     @classmethod
     def from_file(cls, path: PathLike, **overrides: Any) -> Self:
         """Read a registry that `save` or torchwrench wrote. Keywords, such as `register_root`, go to the constructor.
 
         If the file's folder was moved or copied with the checkpoints inside it, the registry uses the new place.
+        A root that the file names is only read, unless it lies in the file's folder or a standard cache: what is
+        missing from it is downloaded to the cache instead. Pass `register_root` to write there.
         """
-        return cls(**{**read_registry(as_path(path)), **overrides})
+        hub = cls(**{**read_registry(as_path(path)), **overrides})
+        if "register_root" not in overrides:
+            folders = itertools.chain([as_path(path).resolve().parent], _checkpoint_caches())
+            hub._may_write_root = any(hub._root.is_relative_to(folder.resolve()) for folder in folders)
+        return hub
 
     def save(self, path: PathLike) -> None:
         """Write the entries and the root as JSON, which torchwrench can read too. `headers` are not written."""
@@ -103,6 +113,7 @@ class RegistryHub(Generic[_Name]):
         """Return the path of `name`, whether or not the file is there.
 
         It is `register_root / fname`, unless entries for different files share that: then each has a subfolder.
+        If `from_file` left the root read-only, a file that is not in it has its path in the cache.
         """
         return self._file(name).path
 
@@ -126,10 +137,10 @@ class RegistryHub(Generic[_Name]):
         fields = {"url": source.as_uri(), "fname": fname, "hash_type": "sha256"}
         fields["hash_value"] = hash_file(source, "sha256")
         entry = checked_entry(name, fields if state_dict_key is None else {**fields, "state_dict_key": state_dict_key})
-        file = CachedFile(entry["url"], self._root, self._root / fname, digest_of(name, entry))
+        file = CachedFile(entry["url"], self._root, self._root / fname, digest_of(name, entry), self._may_write_root)
         self._check_vacant(name, file, self._users(fname))
         if not file.is_own_source:
-            file.obtain(self._options)
+            file.obtain(Options())
         self._infos[name] = entry
         return entry
 
@@ -149,8 +160,8 @@ class RegistryHub(Generic[_Name]):
             FileNotFoundError: if the file is missing, when offline or when it has no other source.
         """
         offline = is_offline(self._offline)
-        file = self._writable(name)
-        return file.obtain(self._options, force=force, check=check_hash, offline=offline, verbose=verbose)[:2]
+        file = self._protected(name)
+        return file.obtain(self._options(), force=force, check=check_hash, offline=offline, verbose=verbose)[:2]
 
     def load_state_dict(
         self,
@@ -165,7 +176,8 @@ class RegistryHub(Generic[_Name]):
         """Check a checkpoint, download it if it is missing or damaged, and load it. By default no code in it runs.
 
         Args:
-            name_or_path: an existing file, else a name. The path of a registered file stands for its name.
+            name_or_path: a name or an existing file, but not a string that is both. The path of a registered file
+                stands for its name.
             device: where the tensors go. A function given as `load_fn` receives it as `map_location`.
             offline: raise instead of fetching.
             load_fn: a function of the path, or the name of a serialization back end. None reads `.safetensors`
@@ -178,49 +190,41 @@ class RegistryHub(Generic[_Name]):
         if isinstance(name_or_path, str | os.PathLike) and os.path.isfile(path := as_path(name_or_path)):
             owners = [owner for owner in self._infos if self.get_path(owner).resolve() == path.resolve()]
             if name in self._infos and name not in owners:
-                warnings.warn(f"loading the file {path.absolute()}, not the registry's entry {name!r}", stacklevel=2)
+                raise ValueError(
+                    f"{name!r} is both an entry and the file {path.absolute()}: for the file, pass its absolute path; "
+                    f"for the entry, pass download_file({name!r})[0]"
+                )
             if not owners:
                 return load(path)
             name = name if name in owners else owners[0]
         elif name not in self._infos:
             raise ValueError(f"name_or_path must be an existing file or one of {self.names}, got {name_or_path!r}")
-        file, offline, force = self._writable(name), is_offline(offline or self._offline), False
-        for _ in range(_LOAD_ATTEMPTS):
-            path, downloaded, checked = file.obtain(self._options, force=force, offline=offline, verbose=verbose)
-            try:
-                content = load(path)
-            except Exception as error:
-                # With no hash, a download in a format that hides a cut is only known to be good once it has loaded.
-                doubtful = not (file.digest or file.is_own_source or has_its_end(path)) and receipt_of(path)
-                if not doubtful or downloaded or offline:
-                    raise
-                _log.warning("%s does not load (%s); fetching it again", path, error)
-                force = True
-                continue
-            if stamp(path) in (checked, None):
-                return _select(content, self._infos[name].get("state_dict_key"), path)
-        raise IntegrityError(f"{path} keeps changing while it is loaded: does another registry use this fname?")
+        file = self._protected(name)
+        content = file.load(load, self._options(), offline=is_offline(offline or self._offline), verbose=verbose)
+        return _select(content, self._infos[name].get("state_dict_key"), file.path)
 
     def is_valid_hash(self, name: _Name) -> bool:
         """Tell whether the file on disk has the entry's hash. With no hash, tell if it is there and looks whole."""
         file = self._file(name)
-        copies = file.copies()
         if file.digest is None:
             _log.warning("The entry %r has no hash_value to check", name)
-        elif not copies:
+        elif not file.path.is_file():
             raise FileNotFoundError(f"there is no file at {file.path} to check; download_file({name!r}) fetches it")
-        return bool(copies) and file.defect(copies[0]) is None
+        return file.problem() is None
 
     def remove_file(self, name: _Name) -> None:
         """Delete the download of `name`, finished or not. The entry stays. A file with no other source is refused."""
-        self._writable(name).remove()
+        self._protected(name).remove()
+
+    def _options(self) -> Options:
+        return self._given_options.for_urls(entry["url"] for entry in self._infos.values())  # `infos` can change.
 
     def _as_written(self, name: _Name) -> CachedFile:
         if name not in self._infos:
             raise ValueError(f"name must be one of {self.names}, got {name!r}")
         entry = checked_entry(name, self._infos[name])  # The caller may have changed it through `infos`.
-        former = [root / entry["fname"] for root in self._former_roots]
-        return CachedFile(entry["url"], self._root, self._root / entry["fname"], digest_of(name, entry), former)
+        path = self._root / entry["fname"]
+        return CachedFile(entry["url"], self._root, path, digest_of(name, entry), self._may_write_root)
 
     def _users(self, fname: str) -> dict[_Name, CachedFile]:
         """Return the entries that have this `fname`."""
@@ -231,11 +235,16 @@ class RegistryHub(Generic[_Name]):
     def _file(self, name: _Name) -> CachedFile:
         file = self._as_written(name)
         users = self._users(self._infos[name]["fname"]).values()
-        if any(user.is_own_source for user in users) or all(map(file.is_same_file, users)):
+        if any(user.is_own_source for user in users):
             return file
-        return file.set_apart()
+        if not all(map(file.is_same_file, users)):
+            file = file.in_own_subfolder()
+        if file.writable or file.path.exists():
+            return file
+        cache = get_cache_dir() / "checkpoints"
+        return dataclasses.replace(file, root=cache, path=cache / file.path.relative_to(self._root), writable=True)
 
-    def _writable(self, name: _Name) -> CachedFile:
+    def _protected(self, name: _Name) -> CachedFile:
         """Return the file of `name`, in a form that cannot replace or delete the only copy of another entry."""
         file = self._file(name)
         for user, other in {} if file.is_own_source else self._users(self._infos[name]["fname"]).items():
@@ -254,16 +263,15 @@ class RegistryHub(Generic[_Name]):
             if user != name and not (other.is_own_source and file.is_own_source) and not same_content:
                 raise FileExistsError(f"{file.path} belongs to the entry {user!r}; pass another fname")
         replaceable = name in users and not users[name].is_own_source
-        if file.path.exists() and not (file.is_own_source or replaceable) and file.defect(file.path):
+        if file.path.exists() and not (file.is_own_source or replaceable) and file.problem():
             raise FileExistsError(f"{file.path} exists, with other content than {source}; pass another fname")
 
 
-def _former_roots(register_root: PathLike | None) -> list[Path]:
-    """Return where torchwrench, which does not expand `~`, put the files of a registry with this root."""
-    if register_root is not None:
-        return [Path(register_root).absolute()] if os.fspath(register_root).startswith("~") else []
-    literal = Path(os.environ.get("TORCHWRENCH_CACHEDIR") or "~/.cache/torchwrench", "checkpoints")
-    return [as_path(literal).absolute(), literal.absolute()]
+def _checkpoint_caches() -> Iterator[Path]:
+    """Yield the standard roots. The rest of those caches holds code and pickles, so a registry file stays out of it."""
+    yield get_cache_dir() / "checkpoints"
+    yield as_path(_DEFAULT_ROOT)
+    yield Path(get_torch_cache_dir(), "checkpoints")  # Last, since it imports torch.
 
 
 def _loader(
