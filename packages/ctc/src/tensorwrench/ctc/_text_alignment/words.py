@@ -131,7 +131,10 @@ def _locate(
     for (start, first), (end, last) in itertools.pairwise(cuts):
         table = _emissions(scores, start, end, vocabulary)
         labels = torch.from_numpy(target.labels[first:last] % table.shape[1])
-        path = forced_align(torch.from_numpy(table), labels, end - start, last - first, vocabulary.blank).labels.numpy()
+        exact = np.round((table - table.max(1, keepdims=True)) * 256) / 256  # Sums of these are not rounded.
+        path = forced_align(
+            torch.from_numpy(exact).double(), labels, end - start, last - first, vocabulary.blank
+        ).labels.numpy()
         is_label = path != vocabulary.blank
         positions = first - 1 + np.cumsum(is_label & (np.diff(path, prepend=vocabulary.blank) != 0))
         frames = np.flatnonzero(is_label & (target.owners[positions] >= 0))
