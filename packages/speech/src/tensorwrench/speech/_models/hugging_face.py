@@ -8,6 +8,7 @@ from torch import Tensor
 from ...core._optional import require
 from ...ctc import Vocabulary
 from .acoustic import AcousticModel
+from .hugging_face_config import read_config
 
 _PROBE_SECONDS = 0.96  # A whole number of frames of 10, 20, 30, 40, 60, 80 or 160 ms.
 
@@ -15,12 +16,10 @@ _PROBE_SECONDS = 0.96  # A whole number of frames of 10, 20, 30, 40, 60, 80 or 1
 def load_hugging_face(name: str, device: torch.device) -> AcousticModel:
     transformers = require("transformers", "a Hugging Face model")
     try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
-            raise ValueError(f"it is a {config.model_type} model, which has no CTC head")
+        config = read_config(transformers, name)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        network, loading = _load_quietly(transformers, name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
+        network, loading = _load_quietly(transformers, name, config)
     except Exception as error:  # Each file's reader has errors of its own.
         raise ValueError(f"model {name!r} cannot be loaded: {error}") from error
     # transformers fills these with random numbers. The mask's embedding serves only in training.
@@ -43,13 +42,18 @@ def load_hugging_face(name: str, device: torch.device) -> AcousticModel:
     return AcousticModel(forward, _vocabulary(tokenizer, long.shape[1], config.pad_token_id), rate, samples // frames)
 
 
-def _load_quietly(transformers: Any, name: str) -> tuple[Any, dict[str, Any]]:
+def _load_quietly(transformers: Any, name: str, config: Any) -> tuple[Any, dict[str, Any]]:
     """Its report would alarm about weights that inference does not use."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     try:
         return transformers.AutoModelForCTC.from_pretrained(  # `use_kernels` would fetch code from the hub.
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, use_kernels=False
+            name,
+            config=config,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+            use_kernels=False,
         )
     finally:
         transformers.logging.set_verbosity(verbosity)

@@ -1,0 +1,35 @@
+"""Read a Hugging Face config without the settings that make transformers fetch code."""
+
+from typing import Any
+
+
+def read_config(transformers: Any, name: str) -> Any:
+    """Return the config of a CTC model. Raise ValueError for any other, before transformers builds anything from it.
+
+    `trust_remote_code=False` does not cover kernels, which transformers downloads for an attention implementation, a
+    quantisation method or an architecture that a config names.
+    """
+    settings, _ = transformers.PreTrainedConfig.get_config_dict(name)
+    model_type = settings.get("model_type")
+    if model_type not in transformers.CONFIG_MAPPING:
+        raise ValueError(f"its config.json must name a model_type that transformers has, got {model_type!r}")
+    config_class = transformers.CONFIG_MAPPING[model_type]
+    if config_class not in transformers.MODEL_FOR_CTC_MAPPING:
+        raise ValueError(f"it is a {model_type} model, which has no CTC head")
+    return config_class.from_dict(_without_code(settings, config_class().to_dict()))
+
+
+def _without_code(settings: Any, defaults: Any) -> Any:
+    """Drop the choices of implementation at every depth. They change the speed, and not the result."""
+    if isinstance(settings, list):
+        return [_without_code(each, None) for each in settings]
+    if not isinstance(settings, dict):
+        return settings
+    defaults = defaults if isinstance(defaults, dict) else {}
+    if settings.get("quantization_config") is not None:
+        raise ValueError("it is quantised, which needs kernels from the hub: use the model that it was made from")
+    usual_type = defaults.get("model_type")
+    if usual_type and settings.get("model_type", usual_type) != usual_type:
+        raise ValueError(f"its config names a {settings['model_type']} model where a {usual_type} model belongs")
+    kept = (key for key in settings if "_implementation" not in key)
+    return {key: _without_code(settings[key], defaults.get(key)) for key in kept}
