@@ -1,4 +1,5 @@
 import functools
+import importlib
 import operator
 import sys
 import types
@@ -8,6 +9,7 @@ import pytest
 import torch
 
 from tensorwrench.core import fingerprint
+from tensorwrench.core._fingerprint.code import is_library
 
 from .helpers import Config
 
@@ -139,3 +141,22 @@ def test_a_library_in_any_folder_is_known_by_its_record(file, module, recorded, 
         exec(f"def f(): return {value}", scope)
         seen.add(fingerprint(scope["f"]))
     assert len(seen) == digests
+
+
+def test_our_folders_are_known_without_a_list(tmp_path, monkeypatch):
+    for folder, source in [
+        ("added", "from ..core._lazy import attach\nattach(__name__, __file__)"),
+        ("users", ""),
+    ]:
+        (tmp_path / folder).mkdir()
+        for name, text in [("__init__.py", source), ("__init__.pyi", ""), ("part.py", "")]:
+            (tmp_path / folder / name).write_text(text)
+    monkeypatch.setattr("tensorwrench.__path__", [*sys.modules["tensorwrench"].__path__, str(tmp_path)])
+    try:
+        assert is_library(importlib.import_module("tensorwrench.added.part"))
+        assert not is_library(importlib.import_module("tensorwrench.users.part"))
+    finally:
+        for folder in ("added", "users"):
+            vars(sys.modules["tensorwrench"]).pop(folder, None)
+            sys.modules.pop(f"tensorwrench.{folder}", None)
+            sys.modules.pop(f"tensorwrench.{folder}.part", None)

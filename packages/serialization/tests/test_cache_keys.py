@@ -4,12 +4,12 @@ import argparse
 import array
 import collections
 import dataclasses
-import enum
 import functools
 import importlib
 import os
 import pathlib
 import shutil
+import subprocess
 import sys
 import threading
 import types
@@ -19,9 +19,8 @@ import pandas as pd
 import pytest
 import torch
 
-from tensorwrench.core import fingerprint
 from tensorwrench.serialization import disk_cache_call
-from tensorwrench.serialization._cache_keys import KeyedCall, sources_are_unchanged
+from tensorwrench.serialization._cache_files import sources_are_unchanged
 
 from .helpers import FIXTURES, write
 
@@ -280,40 +279,100 @@ def test_a_functions_own_writes_do_not_count_beside_other_threads(call, write, m
     assert [call(f, "a"), call(f, "b")] == [call(f, "a"), call(f, "b")]
 
 
+def test_an_entry_of_an_earlier_key_is_not_used(call, tmp_path):
+    (tmp_path / "cache/list").mkdir(parents=True)
+    key = "4481067f6d43ae177743fc9dd5ec0736d6e6c10e7deb4c10dae0818bbb67f630"  # 0.1's for either order.
+    shutil.copy(FIXTURES / "cache_v1.pickle", tmp_path / f"cache/list/list_{key}.pickle")
+    assert call(list, {"a": 2, "b": 1}) == ["a", "b"]
+
+
+def test_the_arguments_are_read_once(call):
+    Counted.reads = 0
+    call(token, Counted(), cache_force=True)
+    assert Counted.reads == 1
+
+
+class Counted:
+    def __reduce__(self):
+        Counted.reads += 1
+        return int, ()
+
+
+def test_another_process_finds_the_entry(tmp_path):
+    script = """
+import dataclasses, enum, pathlib, sys, os, pandas, torch
+from tensorwrench.serialization import disk_cache_call
 @dataclasses.dataclass(frozen=True)
-class Settings:
-    rate: int = 8
-    bands: int = 2
+class Item:
+    name: str
+    mode: object = enum.Flag("Mode", "A B")(3)
+class Net(torch.nn.LSTM):
+    def forward(self, x): return super().forward(x), {"a", "b"}
+def f(*args): return os.urandom(8), torch.nn.Linear, Item
+torch.manual_seed(0)
+values = set(map(Item, "abcdef")), Net(2, 2), pandas.DataFrame({"b": [1], "a": ["x"]}), pathlib.Path(sys.argv[0])
+print(disk_cache_call(f, values, cache_dpath="cache")[0])
+"""
+    command = [sys.executable, write(tmp_path / "script.py", script)]
+    runs = (subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
+    assert len(set(runs)) == 1
 
 
-class Gain(torch.nn.Module):
-    def forward(self, x):
-        return x * SETTINGS.rate
+@dataclasses.dataclass
+class Reader:
+    path: pathlib.Path
+
+    def __call__(self):
+        return self.path.read_text(), token()
 
 
-SETTINGS = Settings()
-Mode = enum.Enum("Mode", "TRAIN TEST")
-Point = collections.namedtuple("Point", "y x")
+WITH_A_PATH = {
+    "argument": lambda path: (lambda x: Reader(x)(), path),
+    "nested": lambda path: (lambda x: x["a"][0](), {"a": [Reader(path)]}),
+    "in a set": lambda path: (lambda x: Reader(*x)(), {path}),
+    "default": lambda path: (lambda x=path: Reader(x)(),),
+    "method": lambda path: (Reader(path).__call__,),
+    "callable": lambda path: (Reader(path),),
+}
 
 
-@pytest.mark.parametrize(
-    "value",
-    [
-        *(3, "a", [1.5, None], {"a": 1, "b": (2,)}, {"x", "y"}, pathlib.Path("a"), torch.ones(2, 3), np.ones(2)),
-        *(torch.nn.Linear(1, 1), Gain(), Settings(), Mode.TEST, Point(1, 2), pd.DataFrame({"b": [1], "a": ["x"]})),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_a_key_that_left_nothing_out_is_the_first_releases(value):
-    f = define("import numpy as np\ndef g(): return np.pi * C.rate\ndef f(x, a=0): return g()", C=SETTINGS)["f"]
-    assert KeyedCall(f, (value, 1), {}, "c").key == fingerprint(("c", fingerprint(f), None, {"x": value, "a": 1}))
+@pytest.mark.parametrize("case", WITH_A_PATH)
+def test_a_path_counts_with_its_file(case, call, tmp_path):
+    for text in "abc":  # The size stays the same, and so does the time that `cp -p` restores.
+        os.utime(write(tmp_path / "labels", text), (0, 0))
+        first, again = (call(*WITH_A_PATH[case](tmp_path / "labels")) for _ in range(2))
+        assert (first, first[0]) == (again, text)
 
 
-def test_an_entry_of_the_first_release_is_found(call, tmp_path):
-    (tmp_path / "cache/sorted").mkdir(parents=True)
-    key = "6e12e32a87f637baf4afa2c68687e6b826f2418d0e4f9f97b0f62dad5368f6ce"
-    shutil.copy(FIXTURES / "cache_v1.pickle", tmp_path / f"cache/sorted/sorted_{key}.pickle")
-    assert call(sorted, [torch.ones(2), "a", np.arange(3)], reverse=True)["frames"] == [1, 2]
+def test_a_folder_counts_with_its_entries(call, tmp_path):
+    assert call(token, tmp_path) == call(token, tmp_path)
+    call(os.listdir, tmp_path)
+    write(tmp_path / "new", "")
+    assert "new" in call(os.listdir, tmp_path)
+
+
+def test_a_file_that_the_call_makes_is_made_again(call, tmp_path):
+    for _ in range(2):
+        call(write, tmp_path / "out", "a").unlink()
+
+
+@pytest.mark.parametrize("loaded", [False, True], ids=["imported by the call", "imported before"])
+def test_a_source_edited_during_a_call_is_not_recorded_as_new(loaded, call, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(tmp_path)
+    source = write(tmp_path / "edited.py", "K = 1")
+    body = "k = import_module('edited').K; write(Path(FILE), 'K = 2'); return k"
+    f = define(
+        f"from importlib import import_module\ndef f(): {body}", write=write, Path=pathlib.Path, FILE=str(source)
+    )["f"]
+    try:
+        if loaded:
+            importlib.import_module("edited")
+        assert [call(f), call(f)] == [1, 1]
+        del sys.modules["edited"]
+        assert call(f) == 2
+    finally:
+        sys.modules.pop("edited", None)
 
 
 def test_the_stored_list_of_sources_is_read(tmp_path, monkeypatch):

@@ -23,6 +23,8 @@ _LIBRARIES = sys.stdlib_module_names.union(
         "yaml",
     ]
 )
+_ROOT = __name__.rsplit(".", 2)[0]
+_attached: set[str] = set()
 
 
 def attach(
@@ -40,6 +42,7 @@ def attach(
         fallback: a torch module that serves every public name the stub does not list.
         upward: names that live in a higher package, each mapped to a relative module such as `"..ctc"`.
     """
+    _attached.add(package)
     get_own, list_own, names = lazy_loader.attach_stub(package, file)
     own = frozenset(names)
     higher = upward or {}
@@ -60,15 +63,22 @@ def attach(
     return get, list_own, [name for name in names if name not in shadowing]
 
 
+def is_own_module(name: str) -> bool:
+    """Tell whether a loaded module is in one of our folders, each of which calls `attach`.
+
+    The root's name is not enough, since a vendored copy may share its parent package with the user's modules.
+    """
+    return ".".join(name.split(".")[: _ROOT.count(".") + 2]) in _attached or name == _ROOT
+
+
 def import_sibling(module: str, package: str, feature: str) -> Any:
     """Import `module`, relative to `package`, from a distribution that may not be installed."""
-    root = __name__.rsplit(".", 2)[0]
     absolute = importlib.util.resolve_name(module, package)
-    folder = absolute.removeprefix(f"{root}.").partition(".")[0]
+    folder = absolute.removeprefix(f"{_ROOT}.").partition(".")[0]
     try:
         return importlib.import_module(absolute)
     except ModuleNotFoundError as error:
-        if error.name != f"{root}.{folder}":
+        if error.name != f"{_ROOT}.{folder}":
             raise
         area = {"nn": "nn-functional", "optim": "nn-functional", "lightconv": "cuda-lightconv"}.get(folder, folder)
         message = f"{feature} needs the distribution tensorwrench-{area}, which is not installed"

@@ -1,7 +1,4 @@
-"""How the disk cache stores one result.
-
-This module's name is part of the key of a function that calls a cached one, so moving it would lose such entries.
-"""
+"""How the disk cache stores one result."""
 
 import glob
 import os

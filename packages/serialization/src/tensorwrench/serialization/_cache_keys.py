@@ -2,27 +2,24 @@
 
 import contextlib
 import functools
-import hashlib
 import inspect
-import json
 import os
-import sys
 import threading
 import tokenize
 from collections import OrderedDict
 from collections.abc import Callable
-from pathlib import Path
-from types import CodeType, ModuleType
+from pathlib import PurePath
+from types import CodeType
 from typing import Any, Self
 
 import torch
 
-from ..core._fingerprint.code import is_library
-from ..core.atomic import atomic_write
-from ._cache_digest import StrictEncoder, owners_in
+from ..core import fingerprint
+from ._cache_digest import KeyEncoder
+from ._cache_files import file_stamp
 
+_KEY_VERSION = 2
 _MAX_REMEMBERED = 4096
-_SOURCES_VERSION = 1
 
 # A function that counts its calls, or loads a model into a global on first use, is still the same function. So the
 # digest that a function's own call leads to is mapped to the digest that the function had before.
@@ -45,7 +42,7 @@ class KeyedCall:
     """The key of one call, and the call itself.
 
     While no other thread exists, whatever changes during the call is the function's own doing. Otherwise only the
-    variables that its code visibly writes to may change, or else the result belongs to no key.
+    variables that its code visibly writes to may change, or else the result is not stored.
 
     Attributes:
         imports_by_name: the key cannot cover all the code, so the entry needs a list of sources.
@@ -53,12 +50,12 @@ class KeyedCall:
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], context: object) -> None:
         self._function, args, kwargs = _unbind(function, args, kwargs)
-        given = _given_arguments(self._function, args, kwargs)
+        code, arguments = KeyEncoder(), KeyEncoder()
+        values = arguments.digest_arguments(_given_arguments(self._function, args, kwargs))
         # The code of the arguments' classes counts with the function's, since the call may change its globals too.
-        self._owners = owners_in(given)
-        code, values = StrictEncoder(), StrictEncoder()
+        self._definitions = arguments.definitions
         with _lock:
-            state = code.digest(self._function, self._owners)
+            state = code.digest_code(self._function, self._definitions)
             self._written, self._unwritten = code.written, None
             if threading.active_count() > 1:
                 self._unwritten = state
@@ -66,12 +63,17 @@ class KeyedCall:
                     self._unwritten, state = self._digest_unwritten(), self._digest()
             overlapping = (call._identity for call in _running if self._overlaps(call))
             self._identity: str = _before_own_calls.get(state) or next(overlapping, state)
-        parts = (context, self._identity, _source(self._function), given, *_torch_modes())
-        self.key = values.digest(parts, with_owners=False)
-        self.imports_by_name = code.imports_by_name or values.imports_by_name
+        self._files = {path: file_stamp(path) for path in sorted(arguments.paths | code.paths)}
+        parts = (_KEY_VERSION, context, self._identity, _source(self._function), values, self._files, _torch_modes())
+        self.key = fingerprint(parts)
+        self.imports_by_name = code.imports_by_name or arguments.imports_by_name
+
+    def missing_file_appeared(self) -> bool:
+        """Tell whether a path argument has a file now and had none before, as the key says."""
+        return any(stamp is None and os.path.exists(path) for path, stamp in self._files.items())
 
     def run(self, call: Callable[[], Any]) -> tuple[Any, bool]:
-        """Return the result of `call`, and whether it belongs to the key."""
+        """Return the result of `call`, and whether the variables were left as the key says."""
         with _lock:
             _running.append(self)
         undisturbed = self._unwritten is None
@@ -93,49 +95,21 @@ class KeyedCall:
         return result, undisturbed
 
     def _digest(self) -> str:
-        return StrictEncoder().digest(self._function, self._owners)
+        return KeyEncoder().digest_code(self._function, self._definitions)
 
     def _digest_unwritten(self) -> str:
-        return StrictEncoder(ignored=self._written).digest(self._function, self._owners)
+        return KeyEncoder(ignored=self._written).digest_code(self._function, self._definitions)
 
     def _overlaps(self, call: Self) -> bool:
-        """Tell whether `call` is a running call of the same code, whose own changes are in flux."""
-        same_code = call._function is self._function and call._owners == self._owners
+        """Tell whether `call` is a running call of the same code, which may be halfway through its own writes."""
+        same_code = call._function is self._function and call._definitions == self._definitions
         return same_code and call._unwritten in (None, self._unwritten)
 
 
-def sources_path(entry: Path) -> Path:
-    return entry.with_name(f".{entry.name}.sources.json")
-
-
-def record_sources(entry: Path) -> None:
-    """List the user's loaded modules beside `entry`, each with its hash."""
-    modules = [module for module in sys.modules.copy().values() if type(module) is ModuleType]
-    files = [vars(m).get("__file__") for m in modules if m.__name__ != "__main__" and not is_library(m)]
-    hashes = {file: _hash(file) for file in files if file and os.path.isfile(file)}
-    with atomic_write(sources_path(entry), "w") as file:
-        json.dump({"version": _SOURCES_VERSION, "sha256": hashes}, file)
-
-
-def sources_are_unchanged(entry: Path) -> bool:
-    try:
-        record = json.loads(sources_path(entry).read_bytes())
-        return record["version"] == _SOURCES_VERSION and all(_hash(f) == old for f, old in record["sha256"].items())
-    except (OSError, ValueError, LookupError, TypeError):
-        return False
-
-
-def _hash(path: str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _torch_modes() -> list[object]:
-    """Return those of torch's settings that change a result's dtype, and are not at their defaults."""
-    modes: list[object] = [
-        (kind, torch.get_autocast_dtype(kind)) for kind in ("cpu", "cuda") if torch.is_autocast_enabled(kind)
-    ]
-    return modes if torch.get_default_dtype() is torch.float32 else [*modes, torch.get_default_dtype()]
+    """Return those of torch's settings that change a result's dtype."""
+    autocast = [torch.is_autocast_enabled(kind) and torch.get_autocast_dtype(kind) for kind in ("cpu", "cuda")]
+    return [torch.get_default_dtype(), *autocast]
 
 
 def _unbind(
@@ -150,21 +124,26 @@ def _unbind(
 
 
 def _given_arguments(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
-    """Name the arguments, so that `f(1)` and `f(x=1)` agree. Defaults belong to the function's fingerprint."""
+    """Name the arguments, so that `f(1)` and `f(x=1)` agree. Defaults count with the code, unless they are paths."""
     try:
         signature = inspect.signature(function, follow_wrapped=False)
-        arguments = signature.bind(*args, **kwargs).arguments
+        bound = signature.bind(*args, **kwargs)
     except (TypeError, ValueError):
         return args, kwargs
-    return {name: value for name, value in sorted(arguments.items()) if value is not signature.parameters[name].default}
+    bound.apply_defaults()
+    return {
+        name: value
+        for name, value in bound.arguments.items()
+        if value is not signature.parameters[name].default or isinstance(value, PurePath)
+    }
 
 
-def _source(function: Any) -> str | None:
-    """Return the source text, which is what tells two versions of a library's function apart."""
+def _source(function: Any) -> object:
+    """Return what tells two versions of a library's function apart. Its text may be newer than the loaded code."""
     unwrapped = inspect.unwrap(function)
     method = getattr(type(unwrapped), "forward", None) or type(unwrapped).__call__
     code = getattr(unwrapped, "__code__", None) or getattr(method, "__code__", None)
-    return _source_of(code, code.co_filename) if isinstance(code, CodeType) else None
+    return (code, _source_of(code, code.co_filename)) if isinstance(code, CodeType) else None
 
 
 @functools.lru_cache(maxsize=1024)

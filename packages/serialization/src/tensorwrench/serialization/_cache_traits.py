@@ -1,18 +1,15 @@
-"""What a function can see of a value, and `fingerprint` leaves out. Each answer is empty for the usual case."""
+"""What a function can observe of a value, class or module, and `fingerprint` leaves out."""
 
-import argparse
 import array
 import contextlib
 import contextvars
-import dataclasses
 import enum
 import gc
 import re
 import threading
-from collections import OrderedDict
-from collections.abc import Iterable, Mapping, MutableSequence
-from pathlib import Path, PurePath
-from types import FunctionType, GeneratorType, SimpleNamespace
+from collections.abc import Mapping, MutableSequence
+from pathlib import PurePath
+from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,95 +24,61 @@ _OTHER_HOOKS = re.compile("_(backward|state_dict)_(pre_)?hooks")
 # What Python, abc, dataclasses, enum and typing put into a class.
 _BOILERPLATE = re.compile(
     r"__(module|qualname|doc|dict|weakref|slots|slotnames|annotat\w+|match_args|dataclass_\w+|orig_bases|parameters"
-    r"|type_params|abstractmethods|firstlineno|static_attributes|classdictcell)__|_abc_impl"
+    r"|type_params|abstractmethods|firstlineno|static_attributes|classdictcell)__"
+    r"|_abc_impl|_value2member_map_|_hashable_values_"
 )
 
 
-def omitted_traits(x: Any, users_classes: list[type], *, is_argument: bool) -> dict[str, Any]:
-    """Return what is unusual about `x`, which is an instance of each of `users_classes`."""
-    if type(x) in (list, dict):  # There may be very many.
-        return {"order": order} if type(x) is dict and (order := _order(x)) else {}
-    traits = _traits_by_kind(x)
-    if users_classes and _hides_attributes(x, users_classes):
-        traits["state"] = object.__getstate__(x)
-    elif users_classes and is_argument and not (callable(x) or dataclasses.is_dataclass(x) or isinstance(x, enum.Enum)):
-        traits["attribute order"] = _order(getattr(x, "__dict__", ()))
-    return {name: trait for name, trait in traits.items() if trait}
+def traits(x: Any) -> list[Any]:
+    """Return what counts of `x` besides its class and its description for `fingerprint`."""
+    return [*_traits_by_kind(x), object.__getstate__(x) if _hides_attributes(x) else None]
 
 
-def _traits_by_kind(x: Any) -> dict[str, Any]:
+def _traits_by_kind(x: Any) -> list[Any]:
     if isinstance(x, torch.Tensor):
-        return {
-            "device": not x.is_cpu and x.device,
-            "strides": x.layout is torch.strided and not x.is_nested and not x.is_contiguous() and x.stride(),
-            "conjugate": x.is_conj(),
-            "uncoalesced": x.is_sparse and not x.is_coalesced(),
-            "scale": x.is_quantized and x.qscheme() == torch.per_tensor_affine and [x.q_scale()],
-            "requires_grad": x.requires_grad != isinstance(x, torch.nn.Parameter),
-            "grad": (x.grad is not None and [x.grad]) if x.is_leaf else "not a leaf",
-            "attributes": (type(x) is torch.Tensor or isinstance(x, torch.nn.Parameter)) and vars(x),
-        }
+        strides = x.layout is torch.strided and not x.is_nested and not x.is_contiguous() and x.stride()
+        scale = x.is_quantized and x.qscheme() == torch.per_tensor_affine and x.q_scale()
+        storage = [str(x.device), strides, scale, x.is_conj(), x.is_sparse and x.is_coalesced()]
+        attributes = (type(x) is torch.Tensor or isinstance(x, torch.nn.Parameter)) and dict(vars(x))
+        return [*storage, x.requires_grad, x.grad if x.is_leaf else "not a leaf", attributes]
     if isinstance(x, np.ndarray):
-        return {
-            "strides": not x.flags.c_contiguous and x.strides,
-            "dtype": (not x.dtype.isnative or x.dtype.isalignedstruct) and str(x.dtype),
-            "metadata": x.dtype.metadata and dict(x.dtype.metadata),
-            "read-only": not x.flags.writeable,
-            "memmap": isinstance(x, np.memmap),
-            "mask": isinstance(x, np.ma.MaskedArray) and [x.fill_value, x.hardmask],
-        }
+        mask = isinstance(x, np.ma.MaskedArray) and (x.fill_value, x.hardmask)
+        storage = [str(x.dtype), x.flags.c_contiguous or x.strides, x.flags.writeable]
+        return [*storage, dict(x.dtype.metadata or {}), mask]
     if type(x).__module__.startswith("torch") and hasattr(type(x), "inlined_graph"):  # TorchScript.
-        return {"graph": re.sub(r"#.*|___torch_mangle_\d+\.", "", str(getattr(x, "inlined_graph", "")))}
+        return [re.sub(r"#.*|___torch_mangle_\d+\.", "", str(getattr(x, "inlined_graph", "")))]
     if isinstance(x, torch.nn.Module):
-        return {name: list(hooks.values()) for name, hooks in vars(x).items() if _OTHER_HOOKS.fullmatch(name)}
-    if isinstance(x, Mapping | MutableSequence) and not isinstance(x, OrderedDict):
-        state = {} if isinstance(x, dict | list) else getattr(x, "__dict__", {})  # Else it counts by its items alone.
-        return {
-            "order": isinstance(x, Mapping) and _order(x),
-            "attributes": {name: value for name, value in state.items() if name != "data" and name[:1] != "_"},
-            "typecode": isinstance(x, array.array) and x.typecode,
-        }
-    if isinstance(x, argparse.Namespace | SimpleNamespace):
-        return {"order": _order(vars(x))}
-    if isinstance(x, set | frozenset):  # The order of other sets changes from one process to the next.
-        return {"order": {int, float}.issuperset(map(type, x)) and _order(x)}
-    if isinstance(x, PurePath):
-        return {"class": type(x) is not type(Path()) and type(x).__name__}
+        return [(name, *hooks.values()) for name, hooks in vars(x).items() if _OTHER_HOOKS.fullmatch(name) and hooks]
+    if isinstance(x, array.array):
+        return [x.typecode]
+    if isinstance(x, Mapping | MutableSequence) and not isinstance(x, dict | list):  # Described by its items alone.
+        return [item for item in getattr(x, "__dict__", {}).items() if item[0] != "data" and item[0][:1] != "_"]
     if is_instance(x, "pandas", "Index"):
-        return {"freq": getattr(x, "freqstr", None), "levels": list(getattr(x, "levels", ()))}
+        return [getattr(x, "freqstr", None), *getattr(x, "levels", ())]
     if is_pandas(x):
-        return {"attrs": x.attrs}
+        return [x.attrs]
     if isinstance(x, GeneratorType | np.ufunc):  # The second may come from `np.frompyfunc`.
-        return {"code": [part for part in gc.get_referents(x) if type(part) is FunctionType]}
+        return [part for part in gc.get_referents(x) if type(part) is FunctionType]
     if isinstance(x, threading.local):
-        return {"content": vars(x)}
+        return [vars(x)]
     if isinstance(x, contextvars.ContextVar):
         with contextlib.suppress(LookupError):
-            return {"content": [x.get()]}
-    return {}
+            return [x.get()]
+    return []
 
 
-def omitted_members(cls: type, *, described: bool) -> dict[str, Any]:
-    """Return the methods and variables that the user wrote into `cls`, less those that `describe_class` covers."""
-    fields = {*getattr(cls, "__slots__", ())}
-    if dataclasses.is_dataclass(cls):
-        fields.update(field.name for field in dataclasses.fields(cls))
-    elif issubclass(cls, tuple):
-        fields.update(getattr(cls, "_fields", ()), ["_fields", "_field_defaults"])
-    members = {}
-    for name, value in list(vars(cls).items()):
-        function = getattr(value, "__func__", value) if isinstance(value, classmethod | staticmethod) else value
-        if described:
-            if not name.startswith("__") or isinstance(value, FunctionType):
-                continue
-        elif name in fields or (issubclass(cls, enum.Enum) and (isinstance(value, cls) or re.match("_[^_].*_$", name))):
-            continue  # Each instance has its own value.
-        generated = name.startswith("_") and isinstance(function, FunctionType) and not is_users_function(function)
-        if not (generated or _BOILERPLATE.fullmatch(name)):
-            members[name] = value
-    if members.get("__hash__", 0) is None:  # Defining `__eq__` sets this.
-        del members["__hash__"]
-    return members
+def definition_members(x: type | ModuleType) -> dict[str, Any]:
+    """Return the variables of a module, or the methods, variables, bases and metaclass of a class."""
+    if isinstance(x, ModuleType):
+        return module_variables(vars(x))
+    members = {name: value for name, value in list(vars(x).items()) if not _BOILERPLATE.fullmatch(name)}
+    return {**members, "__name__": x.__name__, "__bases__": x.__bases__, "<metaclass>": type(x)}
+
+
+def module_variables(scope: dict[str, Any]) -> dict[str, Any]:
+    """Return a module's variables, without those that the import system gives it."""
+    kept = ("__getattr__", "__version__", "__all__")
+    return {name: value for name, value in scope.copy().items() if name in kept or not name.startswith("__")}
 
 
 def patches(cls: type) -> list[FunctionType]:
@@ -138,17 +101,11 @@ def is_pandas(x: Any) -> bool:
     return any(is_instance(x, "pandas", name) for name in ("DataFrame", "Series", "Index"))
 
 
-def _order(keys: Iterable[Any]) -> list[Any] | None:
-    """Return the keys in their order, unless that is the sorted one."""
-    listed = list(keys)
-    kinds = set(map(type, listed))
-    is_sorted = len(listed) < 2 or ((kinds == {str} or kinds <= {int, float}) and listed == sorted(listed))
-    return None if is_sorted else listed
-
-
-def _hides_attributes(x: Any, users_classes: list[type]) -> bool:
-    """Tell whether `x`, of one of the user's classes, is described by something other than its attributes."""
+def _hides_attributes(x: Any) -> bool:
+    """Tell whether `x` is of one of the user's classes, and described by something other than its attributes."""
     if isinstance(x, dict | list | tuple | torch.nn.Module | enum.Enum):
         return False
-    by_content = isinstance(x, Mapping | MutableSequence | PurePath) or is_pandas(x)
-    return by_content or any(name in vars(cls) for cls in users_classes for name in _PICKLING)
+    users_classes = list(filter(is_users_class, type(x).__mro__))
+    if users_classes and (isinstance(x, Mapping | MutableSequence | PurePath) or is_pandas(x)):
+        return True
+    return any(name in vars(cls) for cls in users_classes for name in _PICKLING)

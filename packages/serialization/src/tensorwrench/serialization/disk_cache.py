@@ -20,7 +20,8 @@ from ..core import fingerprint
 from ..core._checks import check_choice
 from ..core.paths import PathLike, as_path
 from ._cache_entries import VERSION, Codec, UnusableEntry, choose_codec
-from ._cache_keys import KeyedCall, record_sources, sources_are_unchanged, sources_path
+from ._cache_files import record_sources, sources_are_unchanged, sources_path, watch_sources
+from ._cache_keys import KeyedCall
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,8 +51,8 @@ def disk_cache_call(
 ) -> T:
     """Return `fn(*args, **kwargs)`, from disk if this call was made before. Of many callers, one computes it.
 
-    The key covers the arguments, your own code that the function reaches, and the variables that this code reads. If
-    the result cannot be stored, it is returned with a warning.
+    The key covers the arguments, the size and time of change of each `Path` among them, your own code that the function
+    reaches, and the variables that this code reads. A result that cannot be stored is returned with a warning.
 
     Args:
         cache_dpath: the folder, which gets a subfolder for each function. By default `~/.cache/disk_cache`.
@@ -142,7 +143,7 @@ def disk_cache_decorator(  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class _Cache:
-    """Its fields, and the code of `cached` above, are part of the key of a function that calls a cached one."""
+    """The options of one cached function."""
 
     folder: PathLike | None
     force: bool
@@ -154,6 +155,8 @@ class _Cache:
     mode: str
 
     def call(self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        with contextlib.suppress(OSError):  # Before the key, since this changes a folder that may be an argument.
+            (self._root() / ".locks").mkdir(parents=True, exist_ok=True)
         keyed = None
         if self.checksum is None:
             try:
@@ -175,7 +178,10 @@ class _Cache:
             self._log("computing", path)
             date, start = datetime.datetime.now().isoformat(timespec="seconds"), time.perf_counter()
             compute = functools.partial(fn, *args, **kwargs)
-            output, belongs = keyed.run(compute) if keyed else (compute(), True)
+            with watch_sources() if with_sources else contextlib.nullcontext() as sources:
+                output, undisturbed = keyed.run(compute) if keyed else (compute(), True)
+            if keyed and keyed.missing_file_appeared():
+                return output
             details = {
                 "datetime": date,
                 "duration": time.perf_counter() - start,
@@ -187,8 +193,8 @@ class _Cache:
                 "a variable changed during the call, perhaps by another thread; cache_checksum_fn sets your own key"
             )
             try:
-                if belongs:
-                    return self._store(output, details, path, with_sources)
+                if undisturbed:
+                    return self._store(output, details, path, sources)
             except Exception as error:  # A full disk, a deleted folder, or a value that the format cannot hold.
                 problem = f"{type(error).__name__}: {error}"
             warnings.warn(f"{path}: the result is not cached: {problem}", RuntimeWarning, stacklevel=3)
@@ -199,17 +205,16 @@ class _Cache:
 
     def _lock(self, path: Path) -> FileLock:
         """Return the lock of an entry. Its file stays, since deleting it would let two processes hold the lock."""
-        folder = self._root() / ".locks"
-        folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / hashlib.sha256(bytes(path.relative_to(self._root()))).hexdigest(), mode=0o666)
+        name = hashlib.sha256(bytes(path.relative_to(self._root()))).hexdigest()
+        return FileLock(self._root() / ".locks" / name, mode=0o666)
 
-    def _store(self, output: Any, details: dict[str, Any], path: Path, with_sources: bool) -> Any:
+    def _store(self, output: Any, details: dict[str, Any], path: Path, sources: dict[str, str | None] | None) -> Any:
         """Write the entry, and return what later calls will."""
-        if with_sources:
+        if sources is not None:
             sources_path(path).unlink(missing_ok=True)
         self.codec.dump(output if self.mode == "outputs_only" else {**details, "output": output}, path)
-        if with_sources:
-            record_sources(path)
+        if sources is not None:
+            record_sources(path, sources)
         return self._load(path) if self.codec.changes_values else output
 
     def _load(self, path: Path) -> Any:

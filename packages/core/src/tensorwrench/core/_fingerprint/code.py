@@ -6,19 +6,15 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from .._lazy import is_own_module
 from .nodes import Globals, Node, qualified_name
 
 _STDLIB = os.path.dirname(inspect.__file__) + os.sep
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-# A vendored copy may share its parent package with the user's modules, so our folders are named one by one.
-_ROOT = __name__.rsplit(".", 3)[0]
-_FOLDERS = ("core", "types", "nn", "optim", "serialization", "hub", "data", "lightconv", "ctc", "extras", "utils")
-_OWN_FOLDERS = tuple(f"{_ROOT}.{folder}." for folder in _FOLDERS)
 _FILELESS_LIBRARIES = {*sys.stdlib_module_names, "torch"}
 IMMUTABLE_TYPE = 1 << 8  # Set on classes written in C, whose module may not exist.
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
@@ -55,12 +51,12 @@ def is_users_class(x: type) -> bool:
     return not is_library(module)
 
 
-def describe_function(x: FunctionType, ignored: Collection[str] = ()) -> Node:
+def describe_function(x: FunctionType) -> Node:
     """Describe the code, defaults, closure and attributes of `x`, and the globals that it reads."""
     own = not is_library(sys.modules.get(x.__globals__.get("__name__", "")))
     names, attributes = names_used(x.__code__)
     read = {name: restrict_module(x.__globals__[name], attributes) for name in names if own and name in x.__globals__}
-    cells = {name: value for name, value in cell_values(x).items() if name not in ignored}
+    cells = cell_values(x)
     closure = [restrict_module(cells.get(name, Node("unbound", [])), attributes) for name in x.__code__.co_freevars]
     state = {name: value for name, value in vars(x).items() if not name.startswith("__")}
     parts = [x.__code__, x.__defaults__, x.__kwdefaults__, closure, Globals(state), Globals(read)]
@@ -117,7 +113,7 @@ def is_library(module: ModuleType | None) -> bool:
     """Tell whether `module` is part of Python, of an installed distribution or of this toolkit."""
     if module is None or module.__name__ in ("__main__", "__mp_main__"):
         return False
-    if module.__name__ == _ROOT or f"{module.__name__}.".startswith(_OWN_FOLDERS):
+    if is_own_module(module.__name__):
         return True
     file = vars(module).get("__file__")
     if file is None:
