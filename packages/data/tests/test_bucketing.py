@@ -237,13 +237,67 @@ def test_rank_and_world_size_default_to_torch_distributed_even_if_it_starts_late
     assert list(make()) == list(unaware) == list(launched) == expected
 
 
-@pytest.mark.filterwarnings("error")
-def test_an_unknown_wrapper_gets_a_warning_that_names_the_fix(monkeypatch):
+def wrappers():
+    class Lazy:
+        def __init__(self, sampler):
+            self.sampler = sampler
+
+        def __iter__(self):
+            return itertools.islice(self.sampler, 2, None, 3)
+
+    class ByHelper(Lazy):
+        def __iter__(self):
+            return iter((lambda: [*self.sampler])()[2::3])
+
+    def generator(sampler):
+        yield from list(sampler)[2::3]
+
+    return [Lazy, ByHelper, generator, lambda sampler: torch.utils.data.BatchSampler(sampler, 2, False)]
+
+
+@pytest.mark.parametrize("wrap", wrappers())
+def test_an_unknown_wrapper_is_an_error_that_names_the_fix(wrap, monkeypatch):
+    assert list(wrap(make()))
     join_group(monkeypatch)
-    with pytest.warns(UserWarning, match="BatchSampler draws .* pass rank=0, world_size=1"):
-        list(torch.utils.data.BatchSampler(make(), 2, False))
-    list(torch.utils.data.BatchSampler(make(rank=2, world_size=3), 2, False))
-    list(DataLoader(range(200), batch_sampler=make()))
+    with pytest.raises(ValueError, match=r"pass rank=0, world_size=1\. If not, pass rank=2, world_size=3"):
+        list(wrap(make()))
+    assert list(wrap(make(rank=2, world_size=3)))
+    assert list(DataLoader(range(200), batch_sampler=make(), collate_fn=list)) == list(make())
+
+
+def in_epoch(epoch, **options):
+    sampler = make(**options)
+    sampler.set_epoch(epoch)
+    return list(sampler)
+
+
+@pytest.mark.parametrize(("workers", "persistent"), [(0, False), (1, False), (1, True)])
+def test_each_loop_is_the_next_epoch_but_a_peek_is_not(workers, persistent):
+    sampler = make()
+    options = {"num_workers": workers, "persistent_workers": persistent, "collate_fn": list}
+    loader = DataLoader(range(200), batch_sampler=sampler, **options)
+    next(iter(loader))
+    assert list(loader) == in_epoch(0)
+    assert list(itertools.islice(loader, 3)) == in_epoch(1)[:3]
+    assert (list(loader), sampler.epoch) == (in_epoch(2), 2)
+    sampler.set_epoch(2)
+    assert [*loader, *loader] == in_epoch(2) + in_epoch(3)
+
+
+@pytest.mark.parametrize("max_frames", [5000, 10**5, 10**6])
+def test_a_plain_loop_resumes_from_anywhere(max_frames):
+    sampler = make(max_frames=max_frames)
+    seen, states = zip(*[(batch, sampler.state_dict()) for _ in range(3) for batch in sampler], strict=True)
+    assert list(seen) == [batch for epoch in range(3) for batch in in_epoch(epoch, max_frames=max_frames)]
+    for done, state in enumerate(states, 1):
+        resumed = make(max_frames=max_frames)
+        resumed.load_state_dict(state)
+        assert tuple(batch for _ in range(resumed.epoch, 3) for batch in resumed) == seen[done:]
+
+
+def test_a_sampler_pickled_by_0_2_goes_on():
+    sampler = pickle.loads((FIXTURES / "sampler_0.2.pickle").read_bytes())
+    assert (sampler.epoch, list(sampler)) == (2, [[4, 6], [5, 2], [7]])
 
 
 IMPORTS = """

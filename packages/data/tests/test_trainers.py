@@ -1,4 +1,4 @@
-"""The sampler under the real accelerate, Lightning and torchdata. Each run must equal a plain loop over it."""
+"""The sampler under the real accelerate, Lightning, transformers and torchdata. Each run must equal a plain loop."""
 
 import copy
 import itertools
@@ -8,11 +8,13 @@ import os
 import pytest
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
 from torch.utils.data import DataLoader
 
 from tensorwrench.data import LengthBucketSampler
 
 accelerate = pytest.importorskip("accelerate")
+transformers = pytest.importorskip("transformers")
 lightning = pytest.importorskip("lightning")
 StatefulDataLoader = pytest.importorskip("torchdata.stateful_dataloader").StatefulDataLoader
 
@@ -50,7 +52,9 @@ def test_stateful_loader_resumes_from_anywhere(workers):
         (states[-1], [1, 2], plain(2)),
         (states[-1], [2], plain(2)),
         (loader.state_dict(), [2, 3], plain(2, 3)),
-        (loader.state_dict(), [None], plain(1)),
+        (loader.state_dict(), [None], plain(2)),
+        (states[2], [None, None], plain(1, 2)[3:]),
+        (states[-1], [None, None], plain(2)),
     ]:
         (sampler, loader), seen = make(StatefulDataLoader, workers), []
         loader.load_state_dict(state)
@@ -61,11 +65,16 @@ def test_stateful_loader_resumes_from_anywhere(workers):
         assert seen == expected
 
 
-def under_accelerate(rank, world_size, folder):
+def join_group(rank, world_size, folder):
     if world_size > 1:
-        os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2", LOCAL_WORLD_SIZE="2")
+        os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank))
+        os.environ.update(WORLD_SIZE=str(world_size), LOCAL_WORLD_SIZE=str(world_size))
         os.environ["MASTER_ADDR"] = "127.0.0.1"
         dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=world_size)
+
+
+def under_accelerate(rank, world_size, folder):
+    join_group(rank, world_size, folder)
     accelerator, place = accelerate.Accelerator(cpu=True), {"rank": rank, "world_size": world_size}
     steps = len(plain(0, **place))
 
@@ -104,6 +113,58 @@ def test_accelerate(world_size, tmp_path):
     torch.multiprocessing.start_processes(under_accelerate, (world_size, tmp_path), world_size, start_method="fork")
 
 
+def tensor_parallel(rank, world_size, folder):
+    join_group(rank, world_size, folder)
+    accelerate.PartialState(cpu=True)
+    mesh = init_device_mesh("cpu", (world_size // 2, 2), mesh_dim_names=("dp_replicate", "tp"))
+    place = {"rank": rank // 2, "world_size": world_size // 2}
+    (first, loader), (second, resumed) = make(), make()
+    loader, resumed = (accelerate.data_loader.prepare_data_loader(x, torch_device_mesh=mesh) for x in (loader, resumed))
+    assert len(loader) == len(plain(0, **place))
+    seen = [*loader, *itertools.islice(loader, 2)]
+    second.load_state_dict(first.state_dict())
+    assert [*seen, *resumed, *resumed] == plain(0, 1, 2, **place)
+
+
+@pytest.mark.parametrize("world_size", [2, 4])
+def test_a_tensor_parallel_group_shares_its_batches(world_size, tmp_path):
+    torch.multiprocessing.start_processes(tensor_parallel, (world_size, tmp_path), world_size, start_method="fork")
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.seen = torch.nn.Parameter(torch.ones(())), []
+
+    def forward(self, items):
+        self.seen.append(items.tolist())
+        return {"loss": self.weight * 1}
+
+
+class BucketedTrainer(transformers.Trainer):
+    def get_train_dataloader(self):
+        loader = make(workers=self.args.dataloader_num_workers)[1]
+        loader.collate_fn = lambda items: {"items": torch.tensor(items)}
+        return self.accelerator.prepare(loader)
+
+
+def under_transformers(rank, world_size, folder):
+    join_group(rank, world_size, folder)
+    whole = plain(0, 1, 2, rank=rank, world_size=world_size)
+    steps = len(whole) // 3
+    for done, workers in [(0, 0), (2, 0), (steps, 0), (steps + 2, 1), (2 * steps - 1, 0)]:
+        options = {"save_steps": 1, "save_strategy": "no" if done else "steps", "dataloader_num_workers": workers}
+        arguments = transformers.TrainingArguments(folder, use_cpu=True, num_train_epochs=3, optim="sgd", **options)
+        model = Model()
+        BucketedTrainer(model, arguments).train(resume_from_checkpoint=f"{folder}/checkpoint-{done}" if done else None)
+        assert model.seen == whole[done:], done
+
+
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_transformers_resumes_in_mid_epoch(world_size, tmp_path):
+    torch.multiprocessing.start_processes(under_transformers, (world_size, tmp_path), world_size, start_method="fork")
+
+
 class Recorder(lightning.LightningModule):
     def __init__(self, folder):
         super().__init__()
@@ -120,14 +181,14 @@ class Recorder(lightning.LightningModule):
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
-def fit(loader, folder, ranks, resume=None):
+def fit(loader, folder, ranks, resume=None, strategy="ddp_fork"):
     """Train up to three epochs, and return each rank's batches. A first run leaves checkpoints."""
     saver = lightning.pytorch.callbacks.ModelCheckpoint
     savers = [saver(folder, "{step}", every_n_train_steps=1, save_top_k=-1), saver(folder, "{epoch}", save_top_k=-1)]
     trainer = lightning.Trainer(
         accelerator="cpu",
         devices=ranks,
-        strategy="ddp_fork" if ranks > 1 else "auto",
+        strategy=strategy if ranks > 1 else "auto",
         use_distributed_sampler=False,
         max_epochs=3,
         callbacks=None if resume else savers,
@@ -141,17 +202,24 @@ def fit(loader, folder, ranks, resume=None):
 
 
 @pytest.mark.parametrize(
-    ("loader", "workers", "ranks"), [(DataLoader, 1, 1), (StatefulDataLoader, 0, 1), (StatefulDataLoader, 1, 2)]
+    ("loader", "workers", "ranks"),
+    [(DataLoader, 0, 2), (DataLoader, 1, 1), (StatefulDataLoader, 0, 1), (StatefulDataLoader, 1, 2)],
 )
 def test_lightning(loader, workers, ranks, tmp_path):
     whole = [plain(0, 1, 2, rank=rank, world_size=ranks) for rank in range(ranks)]
     assert fit(make(loader, workers)[1], tmp_path, ranks) == whole
     steps = len(whole[0]) // 3
-    resumes = {"epoch=1": 2 * steps, f"step={2 * steps}": 2 * steps}
-    if loader is StatefulDataLoader:  # Lightning saves no position in a plain one.
-        resumes[f"step={steps + 2}"] = steps + 2
+    resumes = {"epoch=1": 2 * steps, f"step={2 * steps}": 2 * steps, f"step={steps + 2}": steps + 2}
     for name, done in resumes.items():
         assert fit(make(loader, workers)[1], tmp_path, ranks, name) == [batches[done:] for batches in whole], name
+
+
+class OneGroup(lightning.pytorch.strategies.DDPStrategy):
+    distributed_sampler_kwargs = property(lambda _: {"num_replicas": 1, "rank": 0})  # As with tensor parallelism.
+
+
+def test_lightnings_strategy_places_the_ranks(tmp_path):
+    assert fit(make()[1], tmp_path, 2, strategy=OneGroup(start_method="fork")) == [plain(0, 1, 2)] * 2
 
 
 def test_fabric_counts_on_from_a_chosen_epoch():

@@ -1,7 +1,6 @@
 """Batches of items of similar length, shared evenly between ranks."""
 
 import os
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from torch.utils.data import Sampler
 from ..core._checks import as_int
 from ._buckets import Buckets, make_buckets, make_unsplit_buckets
 from ._checks import as_integers
-from ._trainers import Consumer, called_by_epoch_counter, called_by_stateful_loader, find_consumer
+from ._trainers import Consumer, called_by_epoch_counter, called_by_stateful_loader, find_consumer, find_wrapper
 
 _STATE_VERSION = 1
 
@@ -22,7 +21,7 @@ class LengthBucketSampler(Sampler[list[int]]):
     """Yield batches of indices whose items have similar lengths. Pass it to DataLoader as `batch_sampler`.
 
     Each epoch covers every item exactly once across the ranks. All ranks get the same number of batches, in every
-    epoch. Call `set_epoch` before each epoch, or the order repeats. Lightning and accelerate call it for you.
+    epoch. Each loop over the sampler is the next epoch, in a new order, unless `set_epoch` chooses another.
 
     Args:
         lengths: each item's length, as from `HDFDataset.lengths`.
@@ -30,8 +29,8 @@ class LengthBucketSampler(Sampler[list[int]]):
         batch_size: the most items in a batch. At least one of the two limits is needed.
         shuffle: vary the batches and their order by seed and epoch. Otherwise the longest come first.
         seed: must be the same on all ranks.
-        rank: this process's rank; by default torch.distributed's, or 0.
-        world_size: the number of ranks; by default torch.distributed's, or 1.
+        rank: this process's data-parallel rank; by default accelerate's, Lightning's or torch.distributed's, or 0.
+        world_size: the number of data-parallel ranks; by default from the same source, or 1.
         drop_last: leave out what does not make a batch for every rank, instead of splitting batches. If `batch_size`
             is the limit, every batch is then full. With `shuffle`, each epoch leaves out other items.
 
@@ -41,6 +40,8 @@ class LengthBucketSampler(Sampler[list[int]]):
     """
 
     # There are no attributes `batch_size` and `drop_last`: trainers would take this for torch's BatchSampler.
+
+    _position_plan: "_Plan | None" = None  # The plan whose batches the position counts, once there is a position.
 
     def __init__(
         self,
@@ -68,8 +69,7 @@ class LengthBucketSampler(Sampler[list[int]]):
         self._plan: _Plan | None = None
         self._epoch = 0
         self._epoch_is_chosen = False  # By the user, since the last iteration began.
-        self._loader_count = 0  # The last count of epochs that a loader passed on.
-        self._resume_at = 0  # Where the next iteration starts.
+        self._resume_at = 0  # Where the next iteration starts, in a chosen epoch.
         self._restored: _Progress | None = None  # Where it starts instead, if a StatefulDataLoader said so.
         self._progress = _Progress(0, 0)
         if world_size is not None or _is_distributed() or "MASTER_ADDR" not in os.environ:
@@ -78,12 +78,18 @@ class LengthBucketSampler(Sampler[list[int]]):
     def _current_plan(self) -> "_Plan":
         """Plan on first use, and again if the process group came later, as it does inside Lightning's `fit`."""
         if self._plan is None or (self._plan.provisional and _is_distributed()):
-            plan = self._make_plan(*_placement(self._given_rank, self._given_world_size))
-            if self._plan is not None:
-                self._resume_at = plan.position_for(self._resume_at, self._plan)
-                self._progress = _Progress(self._epoch, self._resume_at)
-            self._plan = plan
+            self._position_plan = self._position_plan or self._plan
+            self._plan = self._make_plan(*_placement(self._given_rank, self._given_world_size))
         return self._plan
+
+    def _plan_for(self, consumer: Consumer) -> "_Plan":
+        """Follow a trainer's placement, in which the ranks of one model-parallel group count as one."""
+        if self._given_world_size is not None or consumer.placement is None:
+            return self._current_plan()
+        for plan in (self._position_plan, self._plan):
+            if plan is not None and (plan.rank, plan.world_size) == consumer.placement:
+                return plan
+        return self._make_plan(*consumer.placement)
 
     def _make_plan(self, rank: int, world_size: int) -> "_Plan":
         make = make_unsplit_buckets if self._drop_last else make_buckets
@@ -111,43 +117,59 @@ class LengthBucketSampler(Sampler[list[int]]):
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch's order. A position loaded for this same epoch is kept."""
-        epoch = as_int("epoch", epoch, 0)
-        if called_by_epoch_counter():  # Its count only says when to go on from the epoch that was chosen or loaded.
-            is_over = epoch != self._loader_count or self._progress.delivered() == self._current_plan().steps
-            self._loader_count, epoch = epoch, self._epoch + (is_over and not self._epoch_is_chosen)
-        else:
-            self._epoch_is_chosen = True
+        if not called_by_epoch_counter():
+            self._choose_epoch(as_int("epoch", epoch, 0))
+
+    def _choose_epoch(self, epoch: int) -> None:
         if epoch != self._epoch:
-            self._epoch, self._resume_at = epoch, 0
+            self._resume_at = 0
+        self._epoch, self._epoch_is_chosen = epoch, True
         if epoch != self._progress.epoch or not self._progress.consumer.read_ahead():
             self._progress = _Progress(epoch, self._resume_at)
 
     def __len__(self) -> int:
         """Return this rank's number of batches in a whole epoch."""
-        plan = self._current_plan()
-        return plan.steps * (plan.world_size if find_consumer().shares else 1)
+        consumer = find_consumer()
+        plan = self._plan_for(consumer)
+        return plan.steps * (plan.world_size if consumer.shares else 1)
 
     def __iter__(self) -> Iterator[list[int]]:
+        consumer = find_consumer()
+        if self._given_world_size is None and not consumer.shares and (wrapper := find_wrapper()):
+            plan = self._plan_for(consumer)
+            if plan.world_size > 1:
+                raise ValueError(
+                    f"LengthBucketSampler cannot know whether {wrapper} shares its batches between the ranks again, "
+                    "which would lose items. If it does, pass rank=0, world_size=1. If not, pass "
+                    f"rank={plan.rank}, world_size={plan.world_size}."
+                )
+        if consumer.epoch is not None:
+            self._choose_epoch(consumer.epoch)
+        if consumer.position:
+            self._position_plan = self._plan_for(consumer)
+            self._resume_at = consumer.position % max(self._position_plan.steps, 1)  # A shorter loader is cycled.
         # A StatefulDataLoader whose epoch was over throws away the iterator that it restored, and the position with it.
         restored, self._restored = self._restored, None
-        return self._batches(restored)
+        return self._batches(restored, self._following())
 
-    def _batches(self, restored: "_Progress | None") -> Iterator[list[int]]:
+    def _following(self) -> tuple[int, int]:
+        """Return the epoch and position that follow the last iteration. One that only peeked at a batch is repeated."""
+        last, plan = self._progress, self._position_plan or self._plan
+        is_over = last.delivered() > last.start + 1 or (plan is not None and last.delivered() == plan.steps)
+        return (last.epoch + 1, 0) if is_over else (last.epoch, last.start)
+
+    def _batches(self, restored: "_Progress | None", following: tuple[int, int]) -> Iterator[list[int]]:
         # A generator, so nothing happens before the first batch: DataLoader makes iterators that it never uses.
-        plan, consumer = self._current_plan(), find_consumer()
-        if consumer.wrapper and not consumer.shares and self._given_world_size is None and plan.world_size > 1:
-            warnings.warn(
-                f"LengthBucketSampler gives this rank only its share of the items, but {consumer.wrapper} draws the "
-                "batches, and items are lost if that shares them out again. If it does, pass rank=0, world_size=1. If "
-                f"not, pass rank={plan.rank}, world_size={plan.world_size} to silence this warning.",
-                stacklevel=2,
-            )
-        if consumer.epoch is not None:
-            self.set_epoch(consumer.epoch)
-        epoch, start = self._epoch, self._resume_at
-        if restored is not None and (restored.start < plan.steps or restored.epoch >= epoch):
+        consumer = find_consumer()
+        plan = self._plan_for(consumer)
+        previous = self._position_plan or plan
+        if consumer.hides_set_epoch and not self._epoch_is_chosen:
+            self._choose_epoch(consumer.iteration)
+        epoch, start = (self._epoch, self._resume_at) if self._epoch_is_chosen else following
+        if restored is not None and (restored.start < previous.steps or restored.epoch >= self._epoch):
             epoch, start = restored.epoch, restored.start
-        self._resume_at, self._epoch_is_chosen = 0, False
+        start = plan.position_for(start, previous)
+        self._epoch, self._epoch_is_chosen, self._resume_at, self._position_plan = epoch, False, 0, plan
 
         items, batches = plan.buckets.deal(plan.world_size, [self._seed, epoch] if self._shuffle else None)
         batches = batches[start * plan.world_size :]
@@ -165,7 +187,7 @@ class LengthBucketSampler(Sampler[list[int]]):
         Batches that a DataLoader's workers or accelerate have fetched ahead do not count as done. If something else
         reads ahead, pass `consumed`: the number of batches you have used since the current iteration began.
         """
-        plan, progress = self._current_plan(), self._progress
+        plan, progress = self._position_plan or self._current_plan(), self._progress
         if consumed is not None:
             shares = max(progress.consumer.shares, 1)
             if as_int("consumed", consumed, 0) > (given := -(-progress.drawn // shares)):
@@ -196,11 +218,14 @@ class LengthBucketSampler(Sampler[list[int]]):
         epoch, position = as_int("epoch", state["epoch"], 0), as_int("position", state["position"], 0)
         if position > saved.steps:
             raise ValueError(f"state_dict has position {position}, but an epoch has {saved.steps} batches")
-        self._progress, self._epoch_is_chosen = _Progress(epoch, plan.position_for(position, saved)), True
+        if self._given_world_size is not None or plan.world_size % saved.world_size:
+            plan.position_for(position, saved)  # Raises now. Otherwise a trainer may yet group the ranks to fit.
+        self._progress, self._position_plan = _Progress(epoch, position), saved
         if called_by_stateful_loader():  # It loads only when its loop begins, so after the user's set_epoch.
+            self._epoch_is_chosen &= self._epoch >= epoch
             self._epoch, self._resume_at, self._restored = max(self._epoch, epoch), 0, self._progress
         else:
-            self._epoch, self._resume_at, self._restored = epoch, self._progress.start, None
+            self._epoch, self._epoch_is_chosen, self._resume_at, self._restored = epoch, True, position, None
 
 
 @dataclass
