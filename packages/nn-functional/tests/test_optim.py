@@ -44,8 +44,8 @@ def test_groups_hold_each_trainable_parameter_once():
     assert optim.get_lrs(optim.AdamW(groups), "weight_decay") == [0.1, 0.0]
 
 
-def test_skip_list_that_matches_nothing_warns():
-    with pytest.warns(UserWarning, match="wieght"):
+def test_skip_list_that_matches_nothing_is_an_error():
+    with pytest.raises(ValueError, match="wieght"):
         optim.create_params_groups_bias(nn.Linear(1, 1).named_parameters(), 0.1, skip_list=["wieght"])
 
 

@@ -44,6 +44,13 @@ def test_soft_takes_probabilities_or_logits(encode):
     assert_close(F.powerset_to_multilabel(encode(probs), True, mapping=mapping), probs @ mapping.double())
 
 
+def test_soft_knows_probabilities_that_were_rounded_or_padded():
+    probs, mapping = torch.rand(9, 7).softmax(-1).bfloat16().float(), build_powerset_mapping(3, 2)
+    probs[-1] = 0
+    assert_close(F.powerset_to_multilabel(probs, True, mapping=mapping), probs @ mapping)
+    assert_close(F.powerset_to_multilabel(probs[-1], True, mapping=mapping), mapping.mean(0))  # Equal logits.
+
+
 def test_soft_is_differentiable():
     logits = -torch.rand(1, 2, 4, dtype=torch.float64)
     call = lambda x: F.powerset_to_multilabel(x, True, num_classes=2, max_set_size=2)  # noqa: E731

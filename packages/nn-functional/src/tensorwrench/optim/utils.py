@@ -1,7 +1,6 @@
 """Build and read an optimiser's parameter groups."""
 
 import logging
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -45,7 +44,7 @@ def create_params_groups_bias(
         raise TypeError("model_or_params must be a module or (name, parameter) pairs, as from named_parameters()")
     skipped = {skip_list} if isinstance(skip_list, str) else set(skip_list or ())
     if unknown := skipped.difference(name for name, _ in named):
-        warnings.warn(f"skip_list names no parameter with {sorted(unknown)}; it needs full names", stacklevel=2)
+        raise ValueError(f"skip_list needs full names from named_parameters(), but no parameter has {sorted(unknown)}")
     exempt = {p: name for name, p in named if p.ndim < 2 or name.rpartition(".")[2] == "bias" or name in skipped}
     if verbose >= 2:
         _log.debug("No weight decay for %s", list(exempt.values()))

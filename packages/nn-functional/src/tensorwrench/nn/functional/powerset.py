@@ -78,7 +78,7 @@ def powerset_to_multilabel(
     """Replace each row of scores over the sets by the multi-hot row of the best set.
 
     With `soft`, return the probability of each class instead. `powerset` is then read as probabilities if every
-    row is non-negative and sums to 1, and else as logits or log-probabilities.
+    row is non-negative and sums to 1, apart from padding rows of zeros, and else as logits or log-probabilities.
 
     >>> powerset_to_multilabel(torch.tensor([[[0.1, 0.2, 0.3, 0.4]]]), soft=True, num_classes=2, max_set_size=2)
     tensor([[[0.6000, 0.7000]]])
@@ -95,7 +95,9 @@ def powerset_to_multilabel(
         if least.item() > 1e-10 and greatest.item() < 1e10:
             probs = (sums[:-1] / sums[-1]).T.contiguous()
             return cast(Tensor3D, probs.view(*scores.shape[:-1], sets.shape[1]).to(dtype))
-    normalised = ((scores.sum(-1) - 1).abs() <= max(1e-4, torch.finfo(dtype).eps)).all() & (scores >= 0).all()
+    totals = scores.sum(-1)
+    sum_to_one = (totals - 1).abs() <= 0.01  # They may have been rounded to bfloat16 and converted back.
+    normalised = sum_to_one.any() & (sum_to_one | (totals == 0)).all() & (scores >= 0).all()
     return cast(Tensor3D, (torch.where(normalised, scores, scores.softmax(-1)) @ sets).to(dtype))
 
 
