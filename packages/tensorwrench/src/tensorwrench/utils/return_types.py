@@ -3,4 +3,6 @@
 from torch.return_types import max as max, min as min, sort as sort, topk as topk
 
 from ..core.shapes import ndim as ndim, shape as shape
-from ..nn.functional._return_types import top_p as top_p
+from ..nn.functional.transform import TopPResult
+
+top_p = TopPResult

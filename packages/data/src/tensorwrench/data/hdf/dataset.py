@@ -12,10 +12,10 @@ import torch
 from ...core import identity
 from ...core._checks import check_choice
 from ...core.paths import PathLike, as_path
-from .._indexing import IndexLike, as_position, as_positions, is_single
+from .._indexing import IndexLike as IndexLike, as_position, as_positions, is_single
 from ..dataset.slicer import DatasetSlicer
-from ._codec.format import HDFItemType
-from ._read.casts import CastMode
+from ._codec.format import HDFItemType as HDFItemType
+from ._read.casts import CastMode as CastMode
 from ._read.columns import Column
 from ._read.file import HDFFileError
 from ._read.lengths import lengths_of

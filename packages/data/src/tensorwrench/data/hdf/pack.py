@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 from ...core import identity
 from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
-from ._codec.format import HDF_ENCODING, SHAPE_SUFFIX, ExistsMode
+from ._codec.format import HDF_ENCODING as HDF_ENCODING, SHAPE_SUFFIX as SHAPE_SUFFIX, ExistsMode as ExistsMode
 from ._positioned import without_driver
 from ._write.fields import Field, add_to_fields
 from ._write.items import Encoder, Item, as_source, draw, known_length

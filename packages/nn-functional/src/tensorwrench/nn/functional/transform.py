@@ -27,7 +27,9 @@ from ._reshape import (
     unsqueeze_ as unsqueeze_,
     unsqueeze_copy as unsqueeze_copy,
 )
+from ._return_types import top_p as _top_p_result
 from ._top import top_k as top_k, top_p as top_p, topk as topk
 from .cropping import pad_and_crop_dim as pad_and_crop_dim
 
 PadCropAlign = Align
+TopPResult = _top_p_result

@@ -6,11 +6,11 @@ import h5py
 import numpy as np
 
 from ...core.packaging import h5py_is_available as h5py_is_available
-from ...data.hdf._codec.format import (
+from ...data.hdf.dataset import HDFItemType as HDFItemType
+from ...data.hdf.pack import (
     HDF_ENCODING as HDF_ENCODING,
     SHAPE_SUFFIX as SHAPE_SUFFIX,
     ExistsMode as ExistsMode,
-    HDFItemType as HDFItemType,
 )
 
 HDF_STRING_DTYPE = h5py.string_dtype(HDF_ENCODING)
