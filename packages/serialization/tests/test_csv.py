@@ -322,3 +322,14 @@ def test_stray_quotes_do_not_join_rows(end, last, backend):
 def test_a_cell_that_looks_like_rows_round_trips(backend, delimiter, text):
     rows = [{"id": "1", "text": text}]
     assert parse(dump_csv(rows, delimiter=delimiter, backend=backend)) == rows
+
+
+def test_bad_rows_can_be_left_out():
+    text, errors = 'a,b\n1\n2,"open\n3,x\n\n4,"y\ny"\n5,x,y\n6,z\n', {}
+    table = load_csv(io.StringIO(text), orient="dict", on_bad_row=errors.__setitem__)
+    assert table == {"a": ["3", "4", "6"], "b": ["x", "y\ny", "z"]}
+    assert {index: str(error).split(":")[0] for index, error in errors.items()} == {
+        0: "<StringIO>, line 2",
+        1: "<StringIO>, line 3",
+        4: "<StringIO>, line 8",
+    }

@@ -6,13 +6,15 @@ import itertools
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ._csv_formulas import unescape
 
 DELIMITERS = ",;\t|"
+
+OnBadRow = Callable[[int, ValueError], object]
 
 _SAMPLE_ROWS = 100
 _MAX_TITLE_ROWS = 10
@@ -58,15 +60,14 @@ def find_layout(given: Layout, *, usual_delimiter: str, header: bool) -> Layout:
     return layout
 
 
-def read_table(layout: Layout, *, header: bool, strip: bool, max_rows: int | None) -> Table:
+def read_table(
+    layout: Layout, *, header: bool, strip: bool, max_rows: int | None, on_bad_row: OnBadRow | None
+) -> Table:
     records = _Records(layout, refuse_stray_quotes=True)
     try:
-        return _rectangle(records, layout.name, header, strip, max_rows)
+        return _rectangle(records, layout.name, header, strip, max_rows, on_bad_row)
     except csv.Error as error:
-        raise ValueError(
-            f"{layout.name}, line {records.line}: a quoted cell is not closed properly ({error}): "
-            "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
-        ) from None
+        raise records.badly_quoted(error) from None
 
 
 def text_for_pandas(layout: Layout, *, escaped: bool, max_rows: int | None) -> str:
@@ -96,13 +97,37 @@ class _Records:
 
     def __init__(self, layout: Layout, *, refuse_stray_quotes: bool = False) -> None:
         self._name, self._lines, start, self._comment_start, dialect = layout
+        self._options = {"strict": True, **dialect}
         self._refuses_stray_quotes = refuse_stray_quotes and "quoting" not in dialect
-        self._skipped = start
-        self._last = self._first = start  # The current record is lines[_first:_last].
-        source = self._uncommented(start) if self._comment_start else itertools.islice(self._lines, start, None)
-        self._reader = csv.reader(source, **{"strict": True, **dialect})
+        self._start_at(start)
         self.dialect = self._reader.dialect
         self.dropped_lines = start > 0
+
+    def _start_at(self, start: int) -> None:
+        self._skipped = start
+        self._last = self._first = start  # The current record is lines[_first:_last].
+        lines = map(self._lines.__getitem__, range(start, len(self._lines)))
+        self._reader = csv.reader(self._uncommented(start) if self._comment_start else lines, **self._options)
+
+    def resuming(self, reject: Callable[[ValueError], None]) -> Iterator[list[Any]]:
+        """Yield the rows after the current one. A record that is badly quoted costs only its first line."""
+        self._start_at(self._last)
+        while True:
+            try:
+                yield from self
+                return
+            except csv.Error as error:
+                problem = self.badly_quoted(error)
+            except ValueError as error:
+                problem = error
+            reject(problem)
+            self._start_at(self._first + 1)
+
+    def badly_quoted(self, error: csv.Error) -> ValueError:
+        return ValueError(
+            f"{self._name}, line {self.line}: a quoted cell is not closed properly ({error}): "
+            "if quotes are ordinary characters in this file, pass quoting=csv.QUOTE_NONE"
+        )
 
     def __iter__(self) -> Iterator[list[Any]]:
         reader = self._reader
@@ -242,7 +267,9 @@ def _is_spaced(records: _Records) -> bool:
     return bool(names) and all(str(name).startswith(" ") and name not in quoted for name in names)
 
 
-def _rectangle(records: _Records, name: str, header: bool, strip: bool, max_rows: int | None) -> Table:
+def _rectangle(
+    records: _Records, name: str, header: bool, strip: bool, max_rows: int | None, on_bad_row: OnBadRow | None
+) -> Table:
     delimiter = records.dialect.delimiter
     remaining = itertools.islice(records, None if max_rows is None else max_rows + header)
     first = next(remaining, None)
@@ -263,21 +290,34 @@ def _rectangle(records: _Records, name: str, header: bool, strip: bool, max_rows
     limit = width if header else len(first)
     repeat = first[:width] if header and width > 1 else None
     changed = width < len(first) or first != as_written
+    rejected = 0
+
+    def reject(error: ValueError) -> None:
+        nonlocal rejected
+        if on_bad_row is None:
+            raise error
+        on_bad_row(len(rows) + rejected, error)
+        rejected += 1
+
+    if on_bad_row is not None:
+        remaining = itertools.islice(records.resuming(reject), None if max_rows is None else max_rows - len(rows))
     for row in map(_stripped, remaining) if strip else remaining:
         if len(row) != limit:
             if len(row) < width or any(str(cell).strip() for cell in row[limit:]):
                 where = f"{name}, line {records.line}"
-                raise ValueError(f"{where}: {_misfit(row, width, first_line, records.line, early=len(rows) < 2)}")
+                reject(ValueError(f"{where}: {_misfit(row, width, first_line, records.line, early=len(rows) < 2)}"))
+                continue
             row = row[:limit] + [""] * (limit - len(row))
             changed = True
         if row == repeat and not records.quoted_cells():
-            raise ValueError(f"{name}, line {records.line}: repeats the header, as in joined files: remove the line")
+            reject(ValueError(f"{name}, line {records.line}: repeats the header, as in joined files: remove the line"))
+            continue
         rows.append(tuple(row))
     if width < limit:
         width = next((end for end in range(limit, width, -1) if any(row[end - 1] != "" for row in rows)), width)
         rows = [row[:width] for row in rows]
     columns = first[:width] if header else [str(index) for index in range(width)]
-    return Table(columns, rows, verbatim=not (changed or strip or records.dropped_lines))
+    return Table(columns, rows, verbatim=not (changed or rejected or strip or records.dropped_lines))
 
 
 def _stripped(row: list[Any]) -> list[Any]:

@@ -7,7 +7,7 @@ import itertools
 import numbers
 import operator
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 from .. import core
@@ -134,6 +134,7 @@ def load_csv(
     skiprows: int = 0,
     encoding: str | None = None,
     escape_formulas: bool = True,
+    on_bad_row: Callable[[int, ValueError], object] | None = None,
     **csv_backend_kwds: Any,
 ) -> Any:
     """Read a CSV or TSV file. Cells stay text unless `backend="pandas"`, and blank rows are skipped.
@@ -149,6 +150,8 @@ def load_csv(
         skiprows: the number of lines before the table, such as titles.
         encoding: needed unless the file is Unicode.
         escape_formulas: take off the apostrophe that `dump_csv` puts before a formula.
+        on_bad_row: is given the index, from 0, and the error of each row that does not fit the table, which is then
+            left out. By default the first such error is raised.
 
     Raises:
         ValueError: with the file and line, if the rows do not form one table or a column's name is repeated.
@@ -163,8 +166,10 @@ def load_csv(
         _refuse_pandas_options(options.keys() - {*_DIALECT_OPTIONS, "strict"})
     text = load_text(fpath, encoding=encoding)
     leaves_rows_to_pandas = _ROW_OPTIONS & options.keys()
-    if leaves_rows_to_pandas and (comment_start or strip_content):
-        raise ValueError(f"comment_start and strip_content cannot be combined with pandas' {', '.join(options)}")
+    if leaves_rows_to_pandas and (comment_start or strip_content or on_bad_row):
+        raise ValueError(
+            f"comment_start, strip_content and on_bad_row cannot be combined with pandas' {', '.join(options)}"
+        )
     delimiter = options.pop("sep", None) or delimiter
     if leaves_rows_to_pandas and len(delimiter or "") > 1:  # A regular expression, which only pandas can split by.
         return _parse_with_pandas(text, orient, header, {"sep": delimiter, "skiprows": skiprows, **options})
@@ -183,7 +188,7 @@ def load_csv(
         if leaves_rows_to_pandas:
             text = text_for_pandas(layout, escaped=escaped, max_rows=max_rows)
             return _parse_with_pandas(text, orient, header, {**layout.dialect, "skiprows": layout.skiprows, **options})
-        table = read_table(layout, header=header, strip=strip_content, max_rows=max_rows)
+        table = read_table(layout, header=header, strip=strip_content, max_rows=max_rows, on_bad_row=on_bad_row)
     if escaped:
         table = table.unescaped()
     if backend == "pandas" and table.columns:
