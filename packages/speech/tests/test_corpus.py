@@ -1,10 +1,12 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 import torch
 
-from tensorwrench.serialization import dump_audio, dump_csv
+from tensorwrench.serialization import dump_audio, dump_csv, dump_jsonl
 from tensorwrench.speech import Utterance, load_utterance, read_corpus
 
 SAVED = {
@@ -77,10 +79,10 @@ def test_a_librispeech_tree(tmp_path, saved, rename):
     assert read_corpus(tmp_path) == [Utterance(key, p, *rest) for p, (key, *rest) in zip(paths, spoken, strict=True)]
 
 
-def test_a_recording_without_a_transcript_is_named(tmp_path):
+def test_a_recording_without_a_transcript_is_a_bad_row(tmp_path):
     write(tmp_path, {"1-2.trans.txt": "1-2-0 A\n", "1-2-1.flac": ""})
-    with pytest.warns(UserWarning, match="1-2-1"):
-        assert len(read_corpus(tmp_path)) == 1
+    with pytest.raises(ValueError, match=r"1-2-1\.flac: it has no line in"):
+        read_corpus(tmp_path)
 
 
 @pytest.mark.parametrize("saved", SAVED)
@@ -153,7 +155,6 @@ def test_a_command_is_never_run(tmp_path):
         ({"wav.scp": "r a.wav\n", "text": "r a\nq b\n"}, "text line 2 (q): it is not in"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*stray quote")
 def test_errors_name_the_place_and_the_cause(tmp_path, files, message):
     with pytest.raises(ValueError, match=re.escape(message)) as error:
         read_corpus(write(tmp_path, files))
@@ -190,3 +191,153 @@ def test_real_lhotse_cuts_give_lhotses_own_samples(tmp_path):
         cuts.to_file(tmp_path / "d.jsonl")
         with pytest.raises(ValueError, match=message):
             read_corpus(tmp_path / "d.jsonl")
+
+
+@pytest.mark.parametrize("rate", [11025, 22050, 44100])
+def test_lhotses_overlapping_windows_give_each_supervision_once(tmp_path, rate):
+    lhotse = pytest.importorskip("lhotse")
+    dump_audio(torch.zeros(1, 20 * rate), tmp_path / "talk.wav", rate)
+    recordings = lhotse.RecordingSet([lhotse.Recording.from_file(tmp_path / "talk.wav")])
+    spans = [(0.0, 9.0), (3.123, 4.0), (9.001, 10.9)]
+    said = [lhotse.SupervisionSegment(f"s{n}", "talk", *span, text="so") for n, span in enumerate(spans)]
+    cuts = lhotse.CutSet.from_manifests(recordings, lhotse.SupervisionSet(said)).cut_into_windows(4.0, hop=3.7513)
+    lhotse.CutSet(list(cuts)[::-1]).to_file(tmp_path / "cuts.jsonl")
+    found = sorted((each.start, each.duration) for each in read_corpus(tmp_path / "cuts.jsonl"))
+    assert found == [pytest.approx(span, abs=1 / rate) for span in spans]
+
+
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        ({"path": "b.mp3", "file": "c.mp3", "sentence": "no", "text": "so"}, ("a.wav", "so", 0, 4)),
+        ({"start": 31, "end": 35, "text": "so"}, ("a.wav", "so", 0, 4)),
+        ({"start": 31, "offset": 2, "end_time": 35, "duration": 0}, ("a.wav", None, 2, None)),
+        ({"audio_filename": "b.wav", "normalized_text": "so", "sentence": "no"}, ("b.wav", "so", 0, 4)),
+        ({"text_filepath": "a.txt", "normalized_text": "no"}, ("a.wav", "so we begin", 0, 4)),
+        ({"text_filepath": "absent.txt", "text": "so"}, ("a.wav", "so", 0, 4)),
+    ],
+)
+def test_nemos_own_keys_count(tmp_path, record, expected):
+    records = [{"audio_filepath": "a.wav", "duration": 4, "id": 7} | record] * 2
+    path = write(tmp_path, {"a.json": lines(*records), "a.txt": "so we\nbegin\n"})
+    assert [(each.audio.name, each.text, each.start, each.duration) for each in read_corpus(path)] == [expected] * 2
+
+
+def test_each_of_nemos_paths_starts_from_the_manifest_or_else_the_working_folder(tmp_path, monkeypatch):
+    records = [{"audio_filepath": name} for name in ("a.wav", "b.wav")]
+    path = write(tmp_path, {"m/a.json": lines(*records), "m/a.wav": "", "a.wav": "", "b.wav": ""})
+    monkeypatch.chdir(tmp_path)
+    assert [each.audio.resolve() for each in read_corpus(path)] == [tmp_path / "m/a.wav", tmp_path / "b.wav"]
+
+
+@pytest.mark.parametrize(
+    ("files", "level"),
+    [
+        ({}, 0.5),
+        ({"segments": "r r 0 1 1"}, -0.25),
+        ({"segments": "r r 0 1", "reco2file_and_channel": "r call B"}, -0.25),
+        ({"segments": "r r 0 1", "reco2file_and_channel": "r call B", "wav.scp": "r mono.wav"}, 0.125),
+        ({"segments": "r r 0 1"}, "has 2 channels.*--channel"),
+        ({"segments": "r r 0.5 1.49 0"}, 0.5),
+        ({"segments": "r r 0.5 1.51 0"}, "too short"),
+    ],
+)
+def test_kaldis_channel_and_overshoot(tmp_path, files, level):
+    dump_audio(torch.tensor([[0.5], [-0.25]]).expand(2, 8000), tmp_path / "call.wav", 8000)
+    dump_audio(torch.full((1, 8000), 0.125), tmp_path / "mono.wav", 8000)
+    (utterance,) = read_corpus(write(tmp_path, {"wav.scp": "r call.wav"} | files))
+    if isinstance(level, str):
+        with pytest.raises(ValueError, match=level):
+            load_utterance(utterance)
+    else:
+        assert load_utterance(utterance)[0].unique().tolist() == [level]
+
+
+def test_common_voices_spontaneous_speech(tmp_path):
+    header = "client_id\taudio_id\taudio_file\tduration_ms\tprompt\ttranscription\tvotes\n"
+    rows = 'ab\t1\ts-1.mp3\t4200\tWhat?\t"rice" mostly\t1\nab\t2\ts-2.mp3\t900\tWhy?\t\t0\n'
+    assert read_corpus(write(tmp_path, {"ss-corpus-en.tsv": header + rows, "audios/s-1.mp3": ""})) == [
+        Utterance("s-1", tmp_path / "audios/s-1.mp3", '"rice" mostly', "ab"),
+        Utterance("s-2", tmp_path / "audios/s-2.mp3", None, "ab"),
+    ]
+
+
+SPANS = {"a": (2205, 11026, 0.4), "b": (7, 7, 1.0), "c": (11025, 44100, 1.5), "d": (1, 101, 1.0)}
+SPEECHBRAIN = {
+    "train.csv": "ID,duration,wav,start,stop,wrd\n"
+    + "".join(f"{key},{seconds},$data_root/x/a.wav,{a},{b},so\n" for key, (a, b, seconds) in SPANS.items()),
+    "train.json": json.dumps(
+        {
+            key: {"wav": {"file": "{data_root}/x/a.wav", "start": a, "stop": b}, "length": seconds, "words": "so"}
+            for key, (a, b, seconds) in SPANS.items()
+        },
+        indent=2,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPEECHBRAIN)
+def test_speechbrains_spans_are_in_samples(tmp_path, name):
+    dump_audio(samples := torch.rand(1, 22050) - 0.5, tmp_path / "x/a.wav", 22050)
+    corpus = read_corpus(write(tmp_path, {f"save/{name}": SPEECHBRAIN[name]}))
+    assert [(each.id, each.text) for each in corpus] == [(key, "so") for key in SPANS]
+    for utterance, (start, stop, _) in zip(corpus, SPANS.values(), strict=True):
+        assert torch.equal(load_utterance(utterance)[0], samples[:, start : None if stop == start else stop])
+
+
+@pytest.mark.parametrize("span", ["2,a.wav,1,3", "2.0,a.wav,0.5,2.5"])
+def test_seconds_are_not_taken_for_speechbrains_samples(tmp_path, span):
+    dump_audio(torch.zeros(1, 40000), tmp_path / "a.wav", 8000)
+    with pytest.raises(ValueError, match="rename the column stop to end"):
+        read_corpus(write(tmp_path, {"a.csv": f"id,duration,wav,start,stop\nu,{span}\n"}))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    ["begin_time,end_time", "start,finish", "start,stop", "beginMs,duration", "inicio,duration", "t0,t1", "start,end"],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_span_with_one_end_understood_is_an_error(tmp_path, columns, name):
+    first, second = columns.split(",")
+    rows = [{"audio": "a.wav", first: "" if columns == "start,end" else n, second: n + 2, "text": "so"} for n in (1, 5)]
+    (dump_csv if name == "a.csv" else dump_jsonl)(rows, tmp_path / name)
+    with pytest.raises(ValueError, match=r"but (has )?no (column 'start'|column 'end'|start)"):
+        read_corpus(tmp_path / name)
+
+
+def test_other_columns_of_numbers_are_ignored(tmp_path):
+    table = ",path,duration,text,age,gender,votes\n0,a.wav,2,so,30,f,1\n1,a.wav,2,no,30,f,1\n2,b.wav,3,go,41,m,0\n"
+    assert [each.duration for each in read_corpus(write(tmp_path, {"a.csv": table}))] == [2, 2, 3]
+
+
+GOOD = {
+    "a.csv": ["path,text", "a.wav,one", 'b.wav,"two, too"', "c.wav,three"],
+    "a.tsv": ["client_id\tpath\tsentence", 'x\ta.mp3\t"One', "x\tb.mp3\ttwo", 'x\tc.mp3\tthree"'],
+    "a.json": [json.dumps({"audio_filepath": f"{name}.wav", "text": "so"}) for name in "abc"],
+    "a.jsonl": [json.dumps(cut(name, 0, [])) for name in "abc"],
+    "wav.scp": [f"{name} {name}.wav" for name in "abc"],
+}
+BAD = {
+    "a.csv": ["x.wav", "x.wav,yes, please", 'x.wav,"Hi," I said', 'x.wav,"open', "path,text", ",no path"],
+    "a.tsv": ["x\tx.mp3", "x\tx.mp3\tso\tmore", '"x'],
+    "a.json": ['{"audio_filepath": "x.w', "7", '{"audio_filepath": ["x.wav"]}', '{"text": 1, "text": 2}'],
+    "a.jsonl": ["{}", "null", "{,", '{"recording": 7, "supervisions": 7}', json.dumps(cut("x", 0, [{"start": "1"}]))],
+    "wav.scp": ["x", "x sox x.wav |", "a a.wav"],
+}
+
+
+@pytest.mark.parametrize(("name", "bad_row"), [(name, row) for name in BAD for row in BAD[name]])
+@pytest.mark.parametrize("place", [-3, -2, 9])
+def test_a_bad_row_costs_that_row_alone(tmp_path, name, bad_row, place):
+    expected = read_corpus(write(tmp_path, {name: "\n".join(GOOD[name])}))
+    path, errors = write(tmp_path, {name: "\n".join([*GOOD[name][:place], bad_row, *GOOD[name][place:]])}), []
+    assert read_corpus(path, on_bad_row=errors.append) == expected and len(expected) == 3
+    with pytest.raises(ValueError, match=re.escape(str(path))) as raised:
+        read_corpus(path)
+    assert list(map(str, errors)) == [str(raised.value)]
+
+
+def test_reading_a_corpus_does_not_import_torch(tmp_path):
+    paths = [str(write(tmp_path / layout, files)) for layout, files in SEGMENTED.items()]
+    program = f"from tensorwrench.speech import read_corpus; import sys; list(map(read_corpus, {paths}))"
+    subprocess.run([sys.executable, "-c", f"{program}; sys.exit('torch' in sys.modules)"], check=True)

@@ -112,7 +112,8 @@ def test_an_existing_file_is_kept_unless_overwritten(manifest, tmp_path):
 
 
 CORPORA = {
-    "a.csv": {"a.csv": "path,text\n1-2-0.wav,so\n"},
+    "a.csv": {"a.csv": "path,text,duration\n1-2-0.wav,so,1\nof-a-bad-row.wav,no,x\n", "of-a-bad-row.wav": "RIFF"},
+    "a.json": {"a.json": '{"audio_filepath": "1-2-0.wav", "text_filepath": "a.txt"}', "a.txt": "so"},
     "data": {"data/wav.scp": "r 1-2-0.wav", "data/segments": "u r 0 1", "data/text": "u so", "data/utt2spk": "u ann"},
     ".": {"1-2.trans.txt": "1-2-0 SO"},
 }
@@ -151,11 +152,11 @@ def test_shuffled_segments_keep_their_order_and_each_recording_is_decoded_once(t
     assert len(opened) == (0 if workers else 3)
 
 
-def test_an_utterance_may_overshoot_by_half_a_second(tmp_path):
+def test_an_utterance_may_overshoot_by_a_tenth_of_a_second(tmp_path):
     path = noise(tmp_path / "a.wav", 3)
-    assert load_utterance(Utterance("a", path, start=1, duration=2.49))[0].shape == (1, 32000)
+    assert load_utterance(Utterance("a", path, start=1, duration=2.09))[0].shape == (1, 32000)
     with pytest.raises(ValueError, match="too short"):
-        load_utterance(Utterance("a", path, start=1, duration=2.51))
+        load_utterance(Utterance("a", path, start=1, duration=2.11))
 
 
 def killed_at_the_last(utterance, waveform, rate):

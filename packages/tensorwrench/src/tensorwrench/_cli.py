@@ -149,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.set_defaults(run=_demo)
 
     pack = commands.add_parser("pack", help="store a speech corpus's ids, texts and features in an HDF5 file")
-    layouts = "a CSV, TSV or NeMo manifest, lhotse's cuts, a Kaldi data folder or a LibriSpeech tree"
+    layouts = "a CSV, TSV, NeMo or SpeechBrain manifest, lhotse's cuts, a Kaldi data folder or a LibriSpeech tree"
     pack.add_argument("corpus", type=_path, metavar="CORPUS", help=layouts)
     pack.add_argument("-o", "--output", type=_path, required=True, metavar="FILE.h5", help="FILE-RANK.h5 in torchrun")
     pack.add_argument("--sample-rate", type=_positive, default=16000, metavar="N", help="default: %(default)s")

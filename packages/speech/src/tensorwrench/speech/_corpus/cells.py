@@ -1,4 +1,4 @@
-"""Read the paths, times and lines that every layout has."""
+"""Read the paths, times and texts that every layout has."""
 
 import itertools
 import math
@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
-from ...serialization import load_text
 from .utterance import Row, Utterance
+
+SIDES = {"A": 0, "B": 1}  # The channels of a telephone call.
 
 _PATHS_TRIED = 100
 
@@ -18,28 +19,30 @@ def attempt(origin: str, make: Callable[..., Utterance], *arguments: Any) -> Row
     """Return `make(origin, *arguments)`, or its error with the origin in front."""
     try:
         return make(origin, *arguments)
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         return ValueError(f"{origin}: {error}")
 
 
-def audio_path(folder: Path, written: object) -> Path:
-    if not isinstance(written, str) or not written.strip():
-        raise ValueError(f"it needs the path of a recording, got {written!r}")
+def is_path(written: object) -> TypeGuard[str]:
+    return isinstance(written, str) and bool(written.strip()) and "\0" not in written
+
+
+def resolved(folder: Path, written: str) -> Path:
     return folder / os.path.expanduser(written.strip().replace("\\", "/"))
 
 
 def folder_holding(paths: Iterable[object], candidates: Sequence[Path]) -> Path:
     """Return the first of `candidates` from which some of the relative `paths` lead to a file, or else the first."""
-    relative = (path for path in paths if isinstance(path, str) and path.strip() and not os.path.isabs(path))
+    relative = (path for path in paths if is_path(path) and not os.path.isabs(path))
     tried = list(itertools.islice(relative, _PATHS_TRIED))
-    holding = (folder for folder in candidates if any(os.path.isfile(audio_path(folder, path)) for path in tried))
+    holding = (folder for folder in candidates if any(os.path.isfile(resolved(folder, path)) for path in tried))
     return next(holding, candidates[0])
 
 
 def seconds(name: str, value: Any) -> float:
     try:
         number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         number = math.nan
     if not 0 <= number < math.inf:
         raise ValueError(f"{name} must be a number of seconds from 0 up, such as 1.5, got {value!r}")
@@ -52,15 +55,10 @@ def duration_until(start: float, end: Any) -> float:
     return round(float(end) - start, 9)
 
 
-def keyed_lines(path: Path, encoding: str | None) -> dict[str, tuple[str, str]]:
-    """Return, by each line's first word, where the line is and the rest of it."""
-    entries: dict[str, tuple[str, str]] = {}
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", load_text(path, encoding=encoding)), 1):
-        if words := line.lstrip("\ufeff").split(maxsplit=1):  # Joined files keep their byte-order marks.
-            if words[0] in entries:
-                raise ValueError(f"{path} line {number}: {words[0]!r} is already at {entries[words[0]][0]}")
-            entries[words[0]] = f"{path} line {number}", "".join(words[1:]).strip()
-    return entries
+def text_of(value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise ValueError(f"text must be in quotes, got {value!r}")
+    return value
 
 
 def suffix_of(path: Path) -> str:

@@ -1,11 +1,11 @@
 """Trees laid out as LibriSpeech is: each folder of recordings has a `*.trans.txt`."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .cells import by_lower_name, keyed_lines
+from .cells import by_lower_name
+from .reading import Reading
 from .utterance import Row, Utterance
 
 SUFFIX = ".trans.txt"
@@ -29,14 +29,18 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def read_librispeech(transcripts: Iterable[Path], encoding: str | None) -> Iterator[Row]:
+def read_librispeech(reading: Reading, transcripts: Iterable[Path]) -> Iterator[Row]:
     for path in transcripts:
-        files, lines = by_lower_name(path.parent), keyed_lines(path, encoding)
+        files, repeats = by_lower_name(path.parent), list[ValueError]()
+        lines = reading.keyed_lines(path, repeats)
+        recordings = {name: file for name, file in files.items() if name.endswith(_EXTENSIONS)}
+        reading.inputs.update(recordings.values())
+        yield from repeats
         for key, (where, text) in lines.items():
             found = (files[name] for extension in _EXTENSIONS if (name := key.lower() + extension) in files)
             audio = next(found, path.parent / f"{key}.flac")
             yield Utterance(key, audio, text, key.partition("-")[0], origin=f"{where} ({key})")
-        chapter = path.name.lower().removesuffix(SUFFIX) + "-"
-        recordings = {Path(name).stem for name in files if name.startswith(chapter) and name.endswith(_EXTENSIONS)}
-        if unlisted := sorted(recordings - set(map(str.lower, lines))):
-            warnings.warn(f"{path} has no line for the recordings {unlisted}, so they are left out", stacklevel=3)
+        chapter, listed = path.name.lower().removesuffix(SUFFIX) + "-", set(map(str.lower, lines))
+        for name, file in recordings.items():
+            if name.startswith(chapter) and name.partition(".")[0] not in listed:
+                yield ValueError(f"{file}: it has no line in {path}")

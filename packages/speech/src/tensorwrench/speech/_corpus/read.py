@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ...core.paths import PathLike, as_path
-from ...serialization import load_jsonl
-from . import librispeech
+from . import librispeech, speechbrain
 from .cells import by_lower_name, suffix_of
+from .common_voice import read_common_voice, release_of
+from .json_lines import json_values
 from .kaldi import read_kaldi
 from .lhotse import is_cut, read_cuts
-from .manifest import read_nemo
-from .table import read_table
+from .manifest import Records, columns_in, columns_of, good, plain_name, read_plain
+from .nemo import is_nemo, read_nemo
+from .reading import Reading
+from .table import table_records
 from .utterance import Row, Utterance
 
 _JSON = (".json", ".jsonl", ".manifest")
@@ -26,11 +29,13 @@ def read_corpus(
     on_bad_row: Callable[[ValueError], object] | None = None,
     **csv_options: Any,
 ) -> list[Utterance]:
-    """Return the utterances of a corpus, in its own order. No recording is opened, and no command is run.
+    """Return the utterances of a corpus, in its own order.
+
+    No command is run. No recording is opened either, except for its rate where SpeechBrain gives a span in samples.
 
     Args:
-        path: a CSV or TSV manifest, a Common Voice table, a NeMo manifest, a file of lhotse's cuts, a Kaldi data
-            folder, or a LibriSpeech tree.
+        path: a CSV or TSV manifest, a Common Voice table, a NeMo or SpeechBrain manifest, a file of lhotse's cuts,
+            a Kaldi data folder, or a LibriSpeech tree.
         encoding: of its text files, if they are not Unicode.
         on_bad_row: is given the error of each row that makes no utterance. By default the first is raised.
         csv_options: passed to `load_csv` for a table, as in `skiprows=2`.
@@ -40,8 +45,15 @@ def read_corpus(
     >>> utterance.id, utterance.audio.name, utterance.text, utterance.speaker
     ('a', 'a.wav', 'hello', 'ann')
     """
+    return collect(Reading(encoding), as_path(path), on_bad_row, csv_options)
+
+
+def collect(
+    reading: Reading, path: Path, on_bad_row: Callable[[ValueError], object] | None, csv_options: dict[str, Any]
+) -> list[Utterance]:
+    """Do as `read_corpus`, and leave the corpus's files in `reading.inputs`."""
     utterances: dict[str, Utterance] = {}
-    for row in _rows(as_path(path).absolute(), encoding, csv_options):
+    for row in _rows(reading, path.absolute(), csv_options):
         if isinstance(row, Utterance) and row.id in utterances:
             row = ValueError(f"{row.origin}: the id {row.id!r} is already that of {utterances[row.id].origin}")
         if isinstance(row, Utterance):
@@ -53,35 +65,62 @@ def read_corpus(
     return list(utterances.values())
 
 
-def _rows(path: Path, encoding: str | None, csv_options: dict[str, Any]) -> Iterator[Row]:
+def _rows(reading: Reading, path: Path, csv_options: dict[str, Any]) -> Iterator[Row]:
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    reading.inputs.add(path)
     name = path.name.lower()
     if not (path.is_dir() or name == "wav.scp" or name.endswith(librispeech.SUFFIX) or suffix_of(path) in _JSON):
-        return read_table(path, {"encoding": encoding, **csv_options})
+        return _table_rows(reading, path, table_records(path, {"encoding": reading.encoding, **csv_options}))
     if csv_options:
         raise TypeError(f"the options {sorted(csv_options)} are for tables, and {path} is none")
     if path.is_dir():
-        return _folder_rows(path, encoding)
+        return _folder_rows(reading, path)
     if name == "wav.scp":
-        return read_kaldi(path.parent, encoding)
+        return read_kaldi(reading, path.parent)
     if name.endswith(librispeech.SUFFIX):
-        return librispeech.read_librispeech([path], encoding)
-    records = load_jsonl(path, encoding=encoding)
-    if len(records) == 1 and isinstance(records[0], list):  # A JSON array on one line.
-        records = records[0]
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            raise ValueError(f"{path} row {number}: it must be a JSON object, got {record!r:.60}")
-    return read_cuts(path, records) if records and is_cut(records[0]) else read_nemo(path, records)
+        return librispeech.read_librispeech(reading, [path])
+    return _json_rows(reading, path)
 
 
-def _folder_rows(folder: Path, encoding: str | None) -> Iterator[Row]:
+def _table_rows(reading: Reading, path: Path, records: Records) -> Iterator[Row]:
+    keys = set(map(plain_name, columns_in(records)))
+    if speechbrain.is_speechbrain(keys):
+        return speechbrain.read_speechbrain(reading, path, records)
+    if release := release_of(keys):
+        return read_common_voice(reading, path, records, release)
+    return read_plain(reading, path, records)
+
+
+def _json_rows(reading: Reading, path: Path) -> Iterator[Row]:
+    values = json_values(reading, path)
+    if len(values) == 1 and speechbrain.is_by_id(values[0]):
+        return speechbrain.read_speechbrain(reading, path, speechbrain.records_by_id(values[0]))
+    records = [
+        value
+        if isinstance(value, dict | ValueError)
+        else ValueError(f"{path} row {number}: it must be a JSON object, got {value!r:.60}")
+        for number, value in enumerate(values, 1)
+    ]
+    columns = columns_in(records)
+    if any(map(is_cut, good(records))):
+        return read_cuts(reading, path, records)
+    if is_nemo(set(map(plain_name, columns))):
+        return read_nemo(reading, path, records)
+    if columns and "audio" not in columns_of(columns):
+        raise ValueError(
+            f"{path} has no key 'audio_filepath', as a NeMo manifest has, and is not a file of lhotse's cuts; its "
+            f"keys are {columns}"
+        )
+    return _table_rows(reading, path, records)
+
+
+def _folder_rows(reading: Reading, folder: Path) -> Iterator[Row]:
     files = by_lower_name(folder)
     if "wav.scp" in files:
-        return read_kaldi(folder, encoding)
+        return read_kaldi(reading, folder)
     if transcripts := librispeech.find_transcripts(folder):
-        return librispeech.read_librispeech(transcripts, encoding)
+        return librispeech.read_librispeech(reading, transcripts)
     manifests = [path.name for path in files.values() if suffix_of(path) in (".csv", ".tsv", *_JSON)]
     advice = f"; name one of its manifests: {', '.join(manifests)}" if manifests else ""
     raise ValueError(f"{folder} has no wav.scp, as Kaldi's folders do, and no *.trans.txt, as LibriSpeech's do{advice}")

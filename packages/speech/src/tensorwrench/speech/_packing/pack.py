@@ -5,7 +5,6 @@ import dataclasses
 import os
 import sys
 from collections.abc import Generator, Iterable
-from pathlib import Path
 from typing import Any, Literal
 
 from tqdm import tqdm
@@ -14,8 +13,8 @@ from ...core import identity
 from ...core._checks import as_int, check_choice
 from ...core.paths import PathLike, as_path
 from ...data import pack_to_hdf
-from .._corpus.librispeech import find_transcripts
-from .._corpus.read import read_corpus
+from .._corpus.read import collect
+from .._corpus.reading import Reading
 from .._corpus.utterance import Utterance
 from .extraction import FEATURES, Extraction, Features
 from .inputs import refuse_to_replace
@@ -81,16 +80,16 @@ def pack_corpus(
         if verbose:
             tqdm.write(f"skipped {problem}", sys.stderr)
 
+    reading = Reading(encoding)
     if isinstance(corpus, str | os.PathLike):
         # Every rank meets the rows that make no utterance, so only the first reports them.
         on_bad_row = identity if rank and skip_bad else reject
-        name, utterances = str(corpus), read_corpus(corpus, encoding=encoding, on_bad_row=on_bad_row)
-        listings = _listings(as_path(corpus))
+        name, utterances = str(corpus), collect(reading, as_path(corpus), on_bad_row, {})
     else:
-        name, utterances, listings = "the corpus", list(corpus), []
+        name, utterances = "the corpus", list(corpus)
     if not utterances:
         raise ValueError(f"{name} has no rows that make an utterance")
-    refuse_to_replace(summary.path, [*listings, *{utterance.audio for utterance in utterances}])
+    refuse_to_replace(summary.path, reading.inputs | {utterance.audio for utterance in utterances})
     mine = utterances[len(utterances) * rank // world_size : len(utterances) * (rank + 1) // world_size]
     if channel is not None:
         mine = [dataclasses.replace(utterance, channel=channel) for utterance in mine]
@@ -116,12 +115,3 @@ def pack_corpus(
         exists: Any = "overwrite" if overwrite else "error"
         pack_to_hdf(stream, summary.path, user_attrs=settings, exists=exists, allow_empty=True).close()
     return summary
-
-
-def _listings(corpus: Path) -> list[Path]:
-    """Return the text files of a corpus."""
-    folder = corpus.parent if corpus.name.lower() == "wav.scp" else corpus
-    if not folder.is_dir():
-        return [corpus]
-    kaldi = [path for path in folder.iterdir() if path.name.lower() in ("wav.scp", "segments", "text", "utt2spk")]
-    return kaldi + find_transcripts(folder)
