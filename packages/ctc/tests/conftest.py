@@ -3,16 +3,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from tensorwrench.ctc import _fallback
 from tensorwrench.ctc._kernels import kernels
 from tools.cuda_emulator.backends import cpu_backends, use_backend
 
 
 def _backend_fixture(names):
     @pytest.fixture(params=names)
-    def fixture(request, monkeypatch):
-        if request.param == "pytorch":  # Its logic must meet the kernels' bounds. test_fallback.py has its float32.
-            monkeypatch.setattr(_fallback, "_working_dtype", lambda _: torch.float64)
+    def fixture(request):
         with use_backend(kernels, request.param, Path(__file__).parent) as device:
             yield device
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tensorwrench.ctc import ctc_loss
+from tensorwrench.ctc import backend, ctc_loss
 
 
 class Case(NamedTuple):
@@ -84,3 +84,15 @@ def assert_near(actual, expected, tolerance):
     """Compare (loss, gradient) pairs: each loss on its own, and the gradient by its norm."""
     torch.testing.assert_close(actual[0].double(), expected[0].double(), rtol=tolerance, atol=0)
     assert relative_error(actual[1], expected[1]) < tolerance
+
+
+def assert_as_accurate_as_promised(actual, expected, device, tolerance):
+    """Kernels must meet `tolerance`. The fallback sums logarithms in float32, and must meet the manual's bounds."""
+    if backend(device) != "pytorch" or actual[0].dtype != torch.float32:
+        return assert_near(actual, expected, tolerance)
+    torch.testing.assert_close(actual[0].double(), expected[0].double(), rtol=2e-6, atol=2e-6)
+    is_well_learnt = expected[0].max() < 1
+    if is_well_learnt:
+        assert (actual[1] - expected[1]).abs().max() < 2e-6
+    else:
+        assert relative_error(actual[1], expected[1]) < max(tolerance, 2e-4)

@@ -1,4 +1,4 @@
-"""The fallback in float32, as users get it. The tests that run `anywhere` check its logic, in float64."""
+"""What is particular to the fallback. The tests that run `anywhere` run on it too."""
 
 import math
 

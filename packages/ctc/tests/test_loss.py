@@ -9,7 +9,17 @@ from torch.testing import assert_close
 
 from tensorwrench.ctc import CTCLoss, ctc_loss
 
-from .helpers import assert_near, enumerated, one_row, ours, peer, random_case, relative_error, valid_paths
+from .helpers import (
+    assert_as_accurate_as_promised,
+    assert_near,
+    enumerated,
+    one_row,
+    ours,
+    peer,
+    random_case,
+    relative_error,
+    valid_paths,
+)
 
 TOLERANCES = {torch.float32: 2e-6, torch.float64: 1e-11}
 
@@ -39,7 +49,8 @@ ROUTES = {"logits": {"from_logits": True}, "log_probs": {"function": through_log
 )
 def test_matches_torch(anywhere, shape, dtype, route):
     case, upstream = random_case(*shape, dtype=dtype), torch.randn(shape[1])
-    assert_near(ours(case, anywhere, upstream, **ROUTES[route]), peer(case, upstream), TOLERANCES[dtype])
+    result = ours(case, anywhere, upstream, **ROUTES[route])
+    assert_as_accurate_as_promised(result, peer(case, upstream), anywhere, TOLERANCES[dtype])
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])

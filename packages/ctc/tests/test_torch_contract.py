@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from tensorwrench.ctc import CTCLoss, ctc_loss
 
-from .helpers import Case, assert_near, ours, peer, random_case
+from .helpers import Case, assert_as_accurate_as_promised, assert_near, ours, peer, random_case
 
 
 def from_the_host(scores, *indices, **options):
@@ -43,7 +43,7 @@ def test_one_label_repeated_1200_times(hardware):
 
 def test_256_labels_with_a_length_of_no_dimensions(anywhere):
     case = with_lengths(random_case(500, 1, 10, 256).concatenated(), [500], 256)
-    assert_near(ours(case, anywhere, function=from_the_host), peer(case), 2e-6)
+    assert_as_accurate_as_promised(ours(case, anywhere, function=from_the_host), peer(case), anywhere, 2e-6)
 
 
 def test_no_frames_for_one_label(anywhere):

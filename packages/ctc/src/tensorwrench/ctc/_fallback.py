@@ -40,7 +40,7 @@ class Lattice(NamedTuple):
 def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -> tuple[Tensor, Lattice]:
     host = checked_on_host(batch)
     rows = batch.log_probs.shape[1]
-    device, dtype = batch.log_probs.device, _working_dtype(batch.log_probs)
+    device, dtype = batch.log_probs.device, loss_dtype(batch.log_probs)
     log_softmax = batch.log_probs.log_softmax(2, dtype) if from_logits else None  # A GPU does it meanwhile.
     tables, has_blank_label = _index_tables(host)
     packed = torch.from_numpy(np.concatenate([table.ravel() for table in tables])).to(device)
@@ -52,7 +52,7 @@ def loss(batch: Batch, reduction: int, zero_infinity: bool, from_logits: bool) -
     lengths = host.input_lengths.tolist(), host.target_lengths.tolist()
     shifted_losses, alphas = ctc_forward(emissions, labels, *lengths, 0, False)
 
-    losses = (shifted_losses - shifts.sum((0, 2))).to(device, loss_dtype(batch.log_probs))
+    losses = (shifted_losses - shifts.sum((0, 2))).to(device, dtype)
     result = losses.clamp(min=0) if from_logits else losses.clone()
     if from_logits and has_blank_label.any():  # Some of its paths count twice. Otherwise only rounding goes below 0.
         result = losses.where(torch.from_numpy(has_blank_label).to(device), result)
@@ -82,10 +82,6 @@ def gradient(upstream: Tensor, log_probs: Tensor, lattice: Lattice, reduction: i
     else:
         torch.exp(lattice.log_softmax, out=result).mul_(scale).masked_fill_(is_zero, 0)
     return result.scatter_add_(2, lattice.classes.expand_as(posteriors), posteriors.neg_()).to(log_probs.dtype)
-
-
-def _working_dtype(log_probs: Tensor) -> torch.dtype:
-    return loss_dtype(log_probs)
 
 
 def _emissions(scores: Tensor, classes: Tensor, outside: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
