@@ -12,7 +12,7 @@ from tensorwrench.ctc import _selftest, backend
 from tensorwrench.ctc._kernels import kernels
 from tensorwrench.native._selftest import command
 from tensorwrench.native._selftest.checking import check
-from tensorwrench.native._selftest.entries import Race
+from tensorwrench.native._selftest.entries import Timing
 from tools.cuda_emulator.backends import unsettled
 
 
@@ -26,7 +26,9 @@ def test_the_small_cases_pass_on_the_gpu_kernels(gpu_kernels):
 def selftest(monkeypatch, capsys, tmp_path):
     """Run the wheel's command on a few cases. Return its status, what it printed, and its JSON."""
     loss = _selftest.ENTRIES[0]
-    few = dataclasses.replace(loss, cases=lambda: list(loss.cases())[:3], races=lambda _: [Race("idle", list, list)])
+    few = dataclasses.replace(
+        loss, cases=lambda: list(loss.cases())[:3], timings=lambda _: [Timing("idle", list, list)]
+    )
     monkeypatch.setattr(_selftest, "ENTRIES", [few])
 
     def run(device="cpu"):

@@ -1,7 +1,7 @@
 // The loss in float32, a kernel for each stage.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
-#include "cuda/learnt.cuh"
+#include "cuda/well_learnt_band.cuh"
 
 namespace tw::cuda {
 namespace {
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kFloat32Threads) spread_kernel(const Forward c
   if (row.columns == 0) return;
   const EmissionTable source{row.emissions, row.columns};
   const Joined<Scaled32> joined = join<float>(row, source, call.from_logits);
-  const bool is_learnt = joined.outcome == Outcome::kNeedsMoreDigits && fabs(joined.loss) < learnt::kLargestLoss;
+  const bool is_learnt = joined.outcome == Outcome::kNeedsMoreDigits && fabs(joined.loss) < band::kLargestLoss;
   if (blockIdx.y == 0 && threadIdx.x == 0) {
     row.band->was_run = is_learnt;
     row.band->full_log_total = joined.log_total;
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kFloat32Threads) spread_kernel(const Forward c
     call.saved.rows[blockIdx.x].outcome = joined.outcome;
   }
   if (is_learnt) {
-    if (threadIdx.x < learnt::kThreads) learnt::sweep(row, blockIdx.y, call.from_logits);
+    if (threadIdx.x < band::kThreads) band::sweep(row, blockIdx.y, call.from_logits);
   } else if (call.with_gradients && joined.outcome == Outcome::kFinite && has_pairs(row)) {
     spread(row, source, blockIdx.y, joined.total);
   }
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kFrameWarps* kWarp) collect_kernel(const Forwa
   const Row& saved = call.saved.rows[n];
   float* const gradient = call.with_gradients ? call.saved.gradient<float>(call.batch.sizes, saved, t) : nullptr;
   if (row.band->was_run) {
-    learnt::collect<Width>(call, row, t, call.batch.scores.frame<T>(t, n), gradient);
+    band::collect<Width>(call, row, t, call.batch.scores.frame<T>(t, n), gradient);
   } else if (gradient && saved.outcome == Outcome::kFinite) {
     collect(row, EmissionTable{row.emissions, row.columns}, t, call.from_logits, gradient);
   }
@@ -78,8 +78,8 @@ void launch_stages(const Forward& call, const Workspace& space, const Context& c
   const size_t shared_bytes = lattice_bytes<EmissionTable>(threads);
   launch(emit_kernel<T, Width>, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
   launch(sweep_kernel, halves, threads, shared_bytes, context, call, space);
-  launch(spread_kernel, halves, std::max(threads, learnt::kThreads), std::max(shared_bytes, learnt::kSharedBytes),
-         context, call, space);
+  launch(spread_kernel, halves, std::max(threads, band::kThreads), std::max(shared_bytes, band::kSharedBytes), context,
+         call, space);
   launch(collect_kernel<T, Width>, frame_blocks(sizes), kFrameWarps * kWarp, 0, context, call, space);
 }
 

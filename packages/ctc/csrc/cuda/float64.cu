@@ -1,8 +1,9 @@
 // The loss in float64: of every row of a float64 input, and of the few rows for which neither float32 nor the band
-// of learnt.cuh was enough. One block takes a row through all the stages. It first finishes a row that had a band.
+// of well_learnt_band.cuh was enough. One block takes a row through all the stages. It first finishes a row that had a
+// band.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
-#include "cuda/learnt.cuh"
+#include "cuda/well_learnt_band.cuh"
 
 namespace tw::cuda {
 namespace {
@@ -15,7 +16,7 @@ __global__ void __launch_bounds__(kFloat64Threads) float64_kernel(const Forward 
   const int n = blockIdx.x;
   Row& saved = call.saved.rows[n];
   if (saved.outcome != Outcome::kNeedsMoreDigits) return;
-  if (learnt::record_loss(RowView<Scaled32>(call, space, n), call.from_logits, saved)) return;
+  if (band::record_loss(RowView<Scaled32>(call, space, n), call.from_logits, saved)) return;
   const RowView<Scaled64> row(call, space, n);
 
   for (int t = warp_index(); t < row.frames; t += warp_count()) {

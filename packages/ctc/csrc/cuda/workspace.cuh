@@ -1,27 +1,27 @@
 // The scratch memory of the loss, and one row's view of it.
 #pragma once
 
+#include "cuda/double_float.cuh"
 #include "cuda/strip.cuh"
-#include "cuda/twofold.cuh"
 #include "number.h"
 
 namespace tw::cuda {
 
 inline constexpr int kFloat32Threads = 1024, kFloat64Threads = 384;
 
-// What learnt.cuh keeps of a row, and of each of its frames.
+// What well_learnt_band.cuh keeps of a row, and of each of its frames.
 inline constexpr int kBandPairs = 16;
 
 struct Band {
   int was_run, too_narrow;
   double full_log_total;  // From the sweep over all pairs.
-  Twofold totals[2];      // From each end, or NaN,
+  DoubleFloat totals[2];  // From each end, or NaN,
   int64_t halvings[2];    // and how often they were halved.
 };
 
 struct BandFrame {
-  int starts[2];   // The band's first pair, counted from each end.
-  Twofold excess;  // The softmax's `rest`, or else what the emissions' rounding took from the log of the total.
+  int starts[2];       // The band's first pair, counted from each end.
+  DoubleFloat excess;  // The softmax's `rest`, or else what the emissions' rounding took from the log of the total.
 };
 
 // The bytes that a row has for each frame. In float32 they hold its emissions, and then either the shares of its pairs
@@ -30,7 +30,7 @@ struct LatticeRoom {
   int64_t per_row = 0, per_pair = 0, per_column = 0;
 
   LatticeRoom(const Sizes& sizes, bool with_gradients) {
-    constexpr int64_t kColumn = sizeof(Scaled32), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(Twofold);
+    constexpr int64_t kColumn = sizeof(Scaled32), kShares = sizeof(Pair<double>), kSlot = 4 * sizeof(DoubleFloat);
     const int64_t most = sizes.longest + 1, band = kSlot * std::min<int64_t>(most, kBandPairs);
     if (sizes.pairs == sizes.rows * most) {
       const int64_t emissions = round_up(kColumn * std::min(most, sizes.classes), kShares);  // Keeps shares aligned.
@@ -133,8 +133,8 @@ struct RowView {
   TW_INLINE Scaled32* after_emissions() const { return emissions + int64_t{frames} * columns; }
   TW_INLINE int band_slots() const { return min(pairs(), kBandPairs); }
   // A frame's blanks by slot, and then its labels.
-  TW_INLINE Twofold* band_states(int half, int t) const {
-    return reinterpret_cast<Twofold*>(after_emissions()) + (int64_t{t} * 2 + half) * 2 * band_slots();
+  TW_INLINE DoubleFloat* band_states(int half, int t) const {
+    return reinterpret_cast<DoubleFloat*>(after_emissions()) + (int64_t{t} * 2 + half) * 2 * band_slots();
   }
 
   // The last pair has no label. It gets the blank's column, and its label state is never used.

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..core._checks import as_int
 from ..native._memory import check_storage
-from ..native._torch_private import is_watched
+from ..native._torch_private import is_intercepted
 
 Lengths = Tensor | Sequence[int] | Sequence[Tensor] | np.ndarray | int
 
@@ -137,7 +137,7 @@ def loss_dtype(log_probs: Tensor) -> torch.dtype:
 def _to_tensor(lengths: Any, name: str) -> Tensor:
     if isinstance(lengths, np.ndarray):
         lengths = lengths.copy()  # torch takes no negative strides.
-    elif isinstance(lengths, (list, tuple)) and not is_watched():
+    elif isinstance(lengths, (list, tuple)) and not is_intercepted():
         with contextlib.suppress(TypeError, ValueError, OverflowError):  # Several times faster than torch.tensor.
             return torch.frombuffer(array.array("q", lengths), dtype=torch.int64)
     try:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..native._selftest.entries import Case, Entry, Race, dtype_name, misaligned
+from ..native._selftest.entries import Case, Entry, Timing, dtype_name, misaligned
 from . import _reference
 from ._alignment import forced_align
 from ._arguments import REDUCTIONS, Batch, loss_dtype
@@ -170,13 +170,13 @@ def _alignment_cases() -> Iterator[Case]:
         )
 
 
-def _loss_races(device: torch.device) -> Iterator[Race]:
+def _loss_timings(device: torch.device) -> Iterator[Timing]:
     shapes = [(500, 32, 32, 150), (64, 256, 100, 20), (400, 32, 5000, 80), (2000, 8, 32, 600)]
     for frames, rows, classes, labels in shapes[: 2 if device.type == "cpu" else None]:
         logits = torch.randn(frames, rows, classes, device=device, requires_grad=True)
         targets = torch.randint(1, classes, (rows, labels), device=device)
         step = functools.partial(_step, logits, targets, torch.full((rows,), frames), torch.full((rows,), labels))
-        yield Race(
+        yield Timing(
             f"T={frames} N={rows} C={classes} S={labels}, forward and backward from logits",
             functools.partial(step, functools.partial(ctc_loss, from_logits=True)),
             functools.partial(step, lambda x, *rest: torch.nn.functional.ctc_loss(x.log_softmax(2), *rest)),
@@ -187,4 +187,4 @@ def _step(logits: Tensor, targets: Tensor, frames: Tensor, labels: Tensor, loss:
     torch.autograd.grad(loss(logits, targets, frames, labels), logits)
 
 
-ENTRIES = [Entry("ctc_loss", kernels, _loss_cases, _loss_races), Entry("forced_align", kernels, _alignment_cases)]
+ENTRIES = [Entry("ctc_loss", kernels, _loss_cases, _loss_timings), Entry("forced_align", kernels, _alignment_cases)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..native._selftest.entries import Case, Entry, Race, dtype_name, misaligned
+from ..native._selftest.entries import Case, Entry, Timing, dtype_name, misaligned
 from . import _operators, _reference
 from ._checks import DTYPES, HALVES, LAYOUTS, rearranged
 from ._dynamic.functional import dynamic_conv
@@ -181,14 +181,14 @@ def _step_cases() -> Iterator[Case]:
             yield Case(str(problem), problem.step_inputs, step, problem.exact_step, *problem.tolerances)
 
 
-def _races(device: torch.device) -> Iterator[Race]:
+def _timings(device: torch.device) -> Iterator[Timing]:
     batch, dtypes = (2, [torch.float32]) if device.type == "cpu" else (32, [torch.float32, torch.float16])
     for dtype, taps in itertools.product(dtypes, (3, 31)):
         x = torch.randn(batch, 1024, 1024, dtype=dtype, device=device, requires_grad=True)
         weight = torch.randn(16, taps, dtype=dtype, device=device, requires_grad=True)
         step = functools.partial(_train, x, weight, torch.randn_like(x))
         name = f"B={batch} C=1024 T=1024 H=16 K={taps}, {dtype_name(dtype)}, forward and backward"
-        yield Race(name, functools.partial(step, lightconv), functools.partial(step, _conv1d))
+        yield Timing(name, functools.partial(step, lightconv), functools.partial(step, _conv1d))
 
 
 def _train(x: Tensor, weight: Tensor, dy: Tensor, convolve: Callable[[Tensor, Tensor, int], Tensor]) -> None:
@@ -200,7 +200,7 @@ def _conv1d(x: Tensor, weight: Tensor, padding: int) -> Tensor:
     return F.conv1d(x, taps, padding=padding, groups=x.shape[1])
 
 
-def _dynamic_races(device: torch.device) -> Iterator[Race]:
+def _dynamic_timings(device: torch.device) -> Iterator[Timing]:
     batch = 1 if device.type == "cpu" else 16
     for size in (3, 31):
         x = torch.randn(batch, 512, 1024, device=device, requires_grad=True)
@@ -208,7 +208,7 @@ def _dynamic_races(device: torch.device) -> Iterator[Race]:
         step = functools.partial(_train, x, taps, torch.randn_like(x))
         ours = functools.partial(dynamic_conv, layout="BTC", softmax=True)
         name = f"B={batch} C=1024 T=512 H=16 K={size}, float32, forward and backward"
-        yield Race(name, functools.partial(step, ours), functools.partial(step, unfolded))
+        yield Timing(name, functools.partial(step, ours), functools.partial(step, unfolded))
 
 
 def unfolded(x: Tensor, taps: Tensor, padding: int) -> Tensor:
@@ -218,8 +218,8 @@ def unfolded(x: Tensor, taps: Tensor, padding: int) -> Tensor:
 
 
 ENTRIES = [
-    Entry("lightconv", kernels, functools.partial(_cases, _problems), _races),
+    Entry("lightconv", kernels, functools.partial(_cases, _problems), _timings),
     Entry("lightconv with SiLU", kernels, functools.partial(_cases, _silu_problems)),
     Entry("lightconv's decoding step", kernels, _step_cases),
-    Entry("dynamic_conv", kernels, functools.partial(_cases, _dynamic_problems), _dynamic_races),
+    Entry("dynamic_conv", kernels, functools.partial(_cases, _dynamic_problems), _dynamic_timings),
 ]

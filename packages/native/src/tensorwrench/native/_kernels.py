@@ -95,7 +95,7 @@ class Kernels:
             return self._choices[device]
         backend, problem = self._probe(device)
         if backend == "cuda":
-            if _torch_private.is_watched() or _is_capturing(device):
+            if _torch_private.is_intercepted() or _is_capturing(device):
                 return backend, problem  # A later call checks the kernels, and settles the choice.
             problem = self._check_known_answer(device)
         if problem and device.type == "cuda" and _requested() == "cuda":

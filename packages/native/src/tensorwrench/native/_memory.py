@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from ..core._checks import check_storage_size
-from ._torch_private import INCOMPLETE, has_storage, is_tracing, is_watched, is_zero_tensor, without_transforms
+from ._torch_private import INCOMPLETE, has_storage, is_intercepted, is_tracing, is_zero_tensor, without_transforms
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 def is_plain(tensors: tuple[Any, ...]) -> bool:
     """Whether these are ordinary tensors, or None after the first, and nobody needs to see an operator on them."""
-    if is_watched() or INCOMPLETE:
+    if is_intercepted() or INCOMPLETE:
         return False
     for tensor in tensors:
         if tensor is not None and (type(tensor) not in _PLAIN_TYPES or not has_storage(tensor)):

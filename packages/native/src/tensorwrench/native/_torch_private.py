@@ -56,7 +56,7 @@ ctc_backward = _find("ops.aten._ctc_loss_backward.default", None)
 CONVOLUTION_METHOD = "_conv_forward"
 
 
-def is_watched() -> bool:
+def is_intercepted() -> bool:
     """Whether a compiler, tracer, mode or transform expects to see each operator."""
     return (
         is_dynamo_compiling()

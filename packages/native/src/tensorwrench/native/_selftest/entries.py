@@ -38,7 +38,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Race:
+class Timing:
     """The same work, by us and by torch."""
 
     name: str
@@ -51,7 +51,7 @@ class Entry:
     name: str
     kernels: Kernels
     cases: Callable[[], Iterable[Case]]
-    races: Callable[[torch.device], Iterable[Race]] = lambda _: ()
+    timings: Callable[[torch.device], Iterable[Timing]] = lambda _: ()
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -49,10 +49,10 @@ def _run_entry(entry: Entry, device: torch.device) -> dict[str, Any]:
     is_right = not any(outcome.problems for outcomes in by_case for outcome in outcomes)
     times = []
     with entry.kernels.using(device, backend):
-        for race in entry.races(device) if is_right else ():
-            ours, theirs = microseconds(race, device)
-            print(f"  {race.name}: {ours:.0f} us, torch {theirs:.0f} us, speed-up {theirs / ours:.2f}")
-            times.append({"name": race.name, "ours_us": ours, "torch_us": theirs, "speed_up": theirs / ours})
+        for timing in entry.timings(device) if is_right else ():
+            ours, theirs = microseconds(timing, device)
+            print(f"  {timing.name}: {ours:.0f} us, torch {theirs:.0f} us, speed-up {theirs / ours:.2f}")
+            times.append({"name": timing.name, "ours_us": ours, "torch_us": theirs, "speed_up": theirs / ours})
     verdict = {"passed": is_right and not problem, "backend": backend, "fallback_reason": problem or None}
     return {"name": entry.name, **verdict, "checks": checks, "times": times}
 

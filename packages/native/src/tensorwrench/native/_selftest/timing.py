@@ -1,4 +1,4 @@
-"""Time a race."""
+"""Time our call beside torch's."""
 
 import math
 import time
@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from .entries import Race
+from .entries import Timing
 
 
-def microseconds(race: Race, device: torch.device) -> tuple[float, float]:
+def microseconds(timing: Timing, device: torch.device) -> tuple[float, float]:
     """Return our best time for one call, and torch's. The two take turns, and the first round warms them up."""
     best = [math.inf, math.inf]
     for turn in range(4):
-        for side, function in enumerate((race.ours, race.torch)):
+        for side, function in enumerate((timing.ours, timing.torch)):
             seconds = _seconds(function, device)
             if turn:
                 best[side] = min(best[side], seconds * 1e6)

@@ -9,7 +9,7 @@
 #include "cuda/frames.cuh"
 #include "cuda/workspace.cuh"
 
-namespace tw::cuda::learnt {
+namespace tw::cuda::band {
 
 inline constexpr int kThreads = 128;  // Each prepares one frame of a run.
 inline constexpr size_t kSharedBytes = kThreads * kBandPairs * sizeof(Pair<float>);
@@ -18,7 +18,7 @@ inline constexpr double kLargestLoss = 40;  // Whose probability leaves room in 
 // Pair j lives in slot j % kBandPairs.
 TW_INLINE int pair_in(int slot, int start) { return start + ((slot - start) & (kBandPairs - 1)); }
 
-TW_INLINE Twofold from_lane(Twofold value, int lane, unsigned lanes = kAllLanes, int width = kWarp) {
+TW_INLINE DoubleFloat from_lane(DoubleFloat value, int lane, unsigned lanes = kAllLanes, int width = kWarp) {
   return {__shfl_sync(lanes, value.high, lane, width), __shfl_sync(lanes, value.low, lane, width)};
 }
 
@@ -84,12 +84,12 @@ TW_INLINE void sweep(const RowView<Scaled32>& row, int half, bool from_logits) {
   Pair<float>* const gathered = dynamic_shared<Pair<float>>();
   const int slot = threadIdx.x;
   const bool keeps = slot < row.band_slots();
-  Track<Twofold> kept(row.band_states(half, row.frame(half, 0)) + slot, (half ? -4 : 4) * row.band_slots());
-  Twofold blank{slot == 0 ? 1.0f : 0.0f}, label = blank;
+  Track<DoubleFloat> kept(row.band_states(half, row.frame(half, 0)) + slot, (half ? -4 : 4) * row.band_slots());
+  DoubleFloat blank{slot == 0 ? 1.0f : 0.0f}, label = blank;
   const auto step = [&](Pair<float> emissions) {
     if (keeps) kept[0] = blank, (&kept[0])[row.band_slots()] = label;
     kept.advance();
-    const Twofold stayed = blank * emissions.blank;
+    const DoubleFloat stayed = blank * emissions.blank;
     label = label * fabsf(emissions.label);
     blank = stayed + from_lane(label, slot + kBandPairs - 1, kBandLanes, kBandPairs);
     label = label + (bit_cast<int32_t>(emissions.label) < 0 ? blank : stayed);
@@ -124,41 +124,41 @@ TW_INLINE void sweep(const RowView<Scaled32>& row, int half, bool from_logits) {
   }
   if (slot == row.labels % kBandPairs) {
     const bool arrived = pair_in(slot, carried.labels - kBandPairs / 2) == row.labels;
-    row.band->totals[half] = arrived ? blank : Twofold{float(kNaN)};
+    row.band->totals[half] = arrived ? blank : DoubleFloat{float(kNaN)};
     row.band->halvings[half] = halvings;
   }
 }
 
 // The sum of a frame's exp(x - top) over all classes, with the row's own columns exactly as their emissions have it.
 template <int Width, typename T>
-TW_INLINE Twofold softmax_divisor(const RowView<Scaled32>& row, int t, const T* x, int64_t stride, int classes) {
+TW_INLINE DoubleFloat softmax_divisor(const RowView<Scaled32>& row, int t, const T* x, int64_t stride, int classes) {
   const Softmax<float> softmax = row.softmaxes[t];
-  Twofold inside;
+  DoubleFloat inside;
   for (int u = lane_index(); u < row.columns; u += kWarp) {
-    inside = inside + Twofold{row.emissions[int64_t{t} * row.columns + u].plain()};
+    inside = inside + DoubleFloat{row.emissions[int64_t{t} * row.columns + u].plain()};
   }
   inside = reduce_warp(inside, Sum{});
   if (row.columns == classes) return inside;
-  const float estimate = (Twofold{1} - inside + Twofold{softmax.rest}).rounded();
-  if (estimate >= softmax.rest / 8) return inside + Twofold{estimate};
+  const float estimate = (DoubleFloat{1} - inside + DoubleFloat{softmax.rest}).rounded();
+  if (estimate >= softmax.rest / 8) return inside + DoubleFloat{estimate};
 
   // The other classes are too small a part of `rest` to be known from it.
-  const auto term = [&](T score) { return Twofold{exponential(widen(score) - softmax.top)}; };
-  Twofold all, own;
+  const auto term = [&](T score) { return DoubleFloat{exponential(widen(score) - softmax.top)}; };
+  DoubleFloat all, own;
   for_each_pack<Width>(x, stride, classes, [&](int, const Pack<T, Width>& pack) {
 #pragma unroll
     for (int i = 0; i < Width; ++i) all = all + term(pack.of[i]);
   });
   for (int u = lane_index(); u < row.columns; u += kWarp) own = own + term(x[row.classes[u] * stride]);
-  return inside + Twofold{reduce_warp(all - own, Sum{}).rounded()};
+  return inside + DoubleFloat{reduce_warp(all - own, Sum{}).rounded()};
 }
 
 // The sum of `weight` over the lanes that have this lane's `key`. Only the first of them returns true.
-TW_INLINE bool sum_by_key(int key, Twofold& weight) {
+TW_INLINE bool sum_by_key(int key, DoubleFloat& weight) {
   const unsigned peers = __match_any_sync(kAllLanes, key);
-  const Twofold own = weight;
+  const DoubleFloat own = weight;
   for (unsigned later = peers & (peers - 1); __any_sync(kAllLanes, later); later &= later - 1) {
-    const Twofold theirs = from_lane(own, later ? __ffs(later) - 1 : 0);
+    const DoubleFloat theirs = from_lane(own, later ? __ffs(later) - 1 : 0);
     if (later) weight = weight + theirs;
   }
   return __ffs(peers) - 1 == lane_index();
@@ -177,25 +177,25 @@ TW_INLINE void collect(const Forward& call, const RowView<Scaled32>& row, int t,
   const int column = is_state && is_label ? row.column_of_label[j] : 0;
   const Scaled32* const emissions = row.emissions + int64_t{t} * row.columns;
   const Scaled32 emission = emissions[column];
-  Twofold weight;
+  DoubleFloat weight;
   if (is_state) {
     const int kind = is_label * row.band_slots();
     weight = row.band_states(0, t)[kind + j % kBandPairs] * row.band_states(1, t)[kind + reversed % kBandPairs] *
              emission.plain();
   }
-  const Twofold total = reduce_warp(weight, Sum{});
+  const DoubleFloat total = reduce_warp(weight, Sum{});
   const bool at_edge = min(ahead, behind) <= 1 || max(ahead, behind) >= kBandPairs - 2;
   if (at_edge && weight.high > 0x1p-24f * total.high) atomicOr(&row.band->too_narrow, 1);
 
-  Twofold divisor{1}, excess;
+  DoubleFloat divisor{1}, excess;
   if (call.from_logits) {
     divisor = softmax_divisor<Width>(row, t, x, stride, static_cast<int>(call.batch.sizes.classes));
-    excess = divisor - Twofold{1};
+    excess = divisor - DoubleFloat{1};
   } else {
     float error = 0;
     if (weight.high > 0) {
-      const Twofold r = Twofold{widen(x[row.classes[column] * stride])} - Twofold{row.softmaxes[t].top} -
-                        Twofold{float(kLn2), Format<float>::kLn2Low} * static_cast<float>(emission.exponent);
+      const DoubleFloat r = DoubleFloat{widen(x[row.classes[column] * stride])} - DoubleFloat{row.softmaxes[t].top} -
+                            DoubleFloat{float(kLn2), Format<float>::kLn2Low} * static_cast<float>(emission.exponent);
       error = weight.high * exp_error(r.tidied(), emission.mantissa);
     }
     excess = {reduce_warp(error, Sum{}) / total.high};
@@ -207,10 +207,10 @@ TW_INLINE void collect(const Forward& call, const RowView<Scaled32>& row, int t,
   const float reciprocal = 1 / divisor.rounded();
   for (int u = lane_index(); u < row.columns; u += kWarp) gradient[u] = softmax_of(emissions[u]) * reciprocal;
   __syncwarp();
-  const Twofold blanks = reduce_warp(column == 0 ? weight : Twofold{}, Sum{});
+  const DoubleFloat blanks = reduce_warp(column == 0 ? weight : DoubleFloat{}, Sum{});
   const bool is_first = sum_by_key(column > 0 ? column : -lane_index(), weight);
   if (column > 0 ? is_first : lane_index() == 0) {
-    const Twofold difference = total * softmax_of(emission) - (column > 0 ? weight : blanks) * divisor;
+    const DoubleFloat difference = total * softmax_of(emission) - (column > 0 ? weight : blanks) * divisor;
     gradient[column] = difference.rounded() * reciprocal / total.rounded();
   }
 }
@@ -228,7 +228,7 @@ TW_INLINE bool record_loss(const RowView<Scaled32>& row, bool from_logits, Row& 
   }
   double offset = 0;
   for (int t = threadIdx.x; t < row.frames; t += blockDim.x) {
-    const Twofold parts = row.band_frames[t].excess;
+    const DoubleFloat parts = row.band_frames[t].excess;
     const double excess = double{parts.high} + parts.low;
     offset += from_logits ? log1p(excess) : -excess - row.softmaxes[t].top;
   }
@@ -243,4 +243,4 @@ TW_INLINE bool record_loss(const RowView<Scaled32>& row, bool from_logits, Row& 
   return true;
 }
 
-}  // namespace tw::cuda::learnt
+}  // namespace tw::cuda::band
