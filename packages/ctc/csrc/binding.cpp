@@ -1,8 +1,6 @@
 // The kernels of _operators.py. Each checks its tensors, allocates its results and launches.
 #include "common/binding.h"
 
-#include <optional>
-
 #include "common/binding/count.h"
 #include "problem.h"
 #include "scan.h"
@@ -71,11 +69,10 @@ int64_t saved_bytes(const Sizes& sizes, bool with_gradients) {
   return arena.bytes();
 }
 
-// A call's scores, targets and lengths.
+// A call's scores, targets and lengths. Those on the host have been checked.
 struct Inputs {
   Tensor scores, targets, input_lengths, target_lengths;
   Batch batch;
-  bool is_valid;  // Whether the labels and lengths that are on the host are.
 
   explicit Inputs(const Call& call)
       : scores(call.tensor("log_probs")),
@@ -94,10 +91,7 @@ struct Inputs {
     batch.blank = static_cast<int>(blank);
     point_to_targets();
 
-    const std::optional<int64_t> longest = scan(batch);
-    is_valid = longest.has_value();
-    if (!is_valid) return;
-    sizes.longest = std::min(sizes.frames, *longest);
+    sizes.longest = std::min(sizes.frames, scan(batch));
     sizes.pairs = count_pairs(concatenated, batch.target_width, sizes.rows, sizes.longest);
     if (targets.on_host && !scores.on_host) {
       targets = call.upload(targets);
@@ -114,7 +108,6 @@ struct Inputs {
 // Returns the loss, what the backward pass needs or None, and the count of pairs that this was laid out for.
 py::object loss_forward(const Call& call) {
   Inputs inputs(call);
-  if (!inputs.is_valid) return py::none();
   Sizes& sizes = inputs.batch.sizes;
   const bool save = call.flag("save");
   const int64_t reduction = call.integer("reduction");
@@ -185,7 +178,6 @@ py::object expand_gradient(const Call& call) {
 
 py::object best_path(const Call& call) {
   const Inputs inputs(call);
-  if (!inputs.is_valid) return py::none();
   const Sizes& sizes = inputs.batch.sizes;
   const Tensor workspace = call.bytes(TW_KERNEL(align_bytes, call.context)(sizes, call.context));
   const Tensor labels = call.empty({sizes.rows, sizes.frames}, Element::kInt64);

@@ -191,3 +191,10 @@ def test_spans():
 def test_spans_of_something_else(labels, scores, error):
     with pytest.raises(error, match="labels"):
         token_spans(labels, scores)
+
+
+def test_probabilities_are_refused_in_any_row(device):
+    scores = torch.randn(9, 2, 4, device=device)
+    scores[:7, 1] = scores[:7, 1].softmax(1)
+    with pytest.raises(ValueError, match=r"row 1 of log_probs .* holds probabilities"):
+        forced_align(scores, torch.tensor([[1], [2]]), [9, 7], [1, 1])

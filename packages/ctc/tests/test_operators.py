@@ -291,7 +291,7 @@ def test_a_default_device_keeps_the_direct_route(case):
 def test_without_torchs_private_names_calls_take_the_operator(case, device, monkeypatch):
     expected = ours(case, device)
     monkeypatch.setattr(memory, "INCOMPLETE", True)
-    monkeypatch.setattr(_operators.loss_forward, "_attach", None)
+    monkeypatch.setattr(_operators.loss_forward, "_attach", {})
     assert_close(ours(case, device), expected, rtol=0, atol=0)
 
 

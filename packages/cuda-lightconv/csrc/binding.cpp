@@ -5,8 +5,6 @@
 namespace tw {
 namespace {
 
-constexpr int64_t kMaxStepFrames = 4;  // A step reads the history once for each frame.
-
 Tensor read_weight(const Call& call, Filter& filter) {
   const Tensor given = call.tensor("weight");
   filter.set_taps(given.expect_rank(2), given.shape[0], given.shape[1]);
@@ -51,7 +49,7 @@ py::object differentiate(const Call& call) {
 py::object decode(const Call& call) {
   const Tensor given = call.tensor("x");
   const Shape& shape = given.expect_rank(3).expect_real().shape;
-  if (shape.is_empty() || shape[0] > kMaxStepFrames) return py::none();
+  if (shape.is_empty()) given.refuse("not be empty");
   const Tensor x = call.contiguous(given), weight = call.contiguous(call.tensor("weight").expect_rank(2));
   check_taps(weight, x, shape[2], weight.shape[0], weight.shape[1]);
   const Tensor bias = read_bias(call, x, shape[2]);

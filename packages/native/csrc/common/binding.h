@@ -34,8 +34,7 @@ namespace tw {
 // _INTERFACE in native/_kernels.py.
 inline constexpr int kInterface = 2;
 
-// Defines the kernel of the Python Operator `name`. It returns the operator's results, or None to leave the call to the
-// fallback.
+// Defines the kernel of the Python Operator `name`. It returns the operator's results, and throws for bad arguments.
 inline void define_kernel(py::module_& module, const char* name, py::object (*kernel)(const Call&)) {
   module.def(name, [kernel](py::handle target, const py::tuple& names, const py::tuple& values, bool traced) {
     return kernel(Call(target, names, values, traced));

@@ -45,6 +45,7 @@ def forced_align(
 
     Raises:
         RuntimeError: if a target needs more frames than its row has.
+        ValueError: if `log_probs` holds probabilities.
 
     >>> log_probs = torch.tensor([[-1.0, 0, -9], [0, 0, -5], [-9, -9, 0]]).unsqueeze(1)
     >>> forced_align(log_probs, torch.tensor([[1, 2]]), [3], [2])

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor
 
+from ..decoding.scores import refuse_probabilities
 from ..native._memory import readable
 from ._arguments import Batch
 
 
 def check_values(batch: Batch) -> None:
-    """Raise RuntimeError at the first bad value. csrc/scan.h tells faster whether there is one."""
+    """Raise RuntimeError at the first bad value. csrc/scan.h does the same for the kernels."""
     log_probs, targets, input_lengths, target_lengths, _ = batch
     frames, _, classes = log_probs.shape
     if input_lengths.is_cpu:
@@ -46,16 +47,30 @@ def check_input_lengths(lengths: Tensor, frames: int) -> None:
 def check_alignable(batch: Batch) -> None:
     """Raise RuntimeError unless each row's labels fit its frames and none is the blank. All must be on the CPU."""
     labels, used = padded_targets(batch.targets, batch.target_lengths)
-    for row, position in (used & (labels == batch.blank)).nonzero()[:1].tolist():
+    is_blank = used & (labels == batch.blank)
+    if is_blank.any():
+        row, position = is_blank.nonzero()[0].tolist()
         raise RuntimeError(f"targets must not hold the blank, but row {row} has {batch.blank} at position {position}")
     repeats = (used[:, 1:] & (labels[:, 1:] == labels[:, :-1])).sum(1)
     needed = batch.target_lengths + repeats
-    for (row,) in (needed > batch.input_lengths).nonzero()[:1].tolist():
+    is_too_long = needed > batch.input_lengths
+    if is_too_long.any():
+        row = int(is_too_long.nonzero()[0])
         raise RuntimeError(
             f"the target of row {row} needs {needed[row]} frames, but input_lengths gives it "
             f"{batch.input_lengths[row]}: one for each of its {batch.target_lengths[row]} labels, and "
             f"{repeats[row]} for blanks between repeated labels"
         )
+
+
+def check_not_probabilities(batch: Batch) -> None:
+    """Raise ValueError if the scores are probabilities. The path with their largest sum is not the likeliest one."""
+    first_frames = batch.log_probs[0].cpu()  # Log-probabilities and nearly all logits have a negative score there.
+    for n in (first_frames.amin(1) >= 0).nonzero().flatten().tolist():
+        row = batch.log_probs[: batch.input_lengths[n], n]
+        is_one_hot = bool(((row == 0) | (row == 1)).all())  # Read as logits, these give the same path.
+        if not is_one_hot:
+            refuse_probabilities(f"row {n} of log_probs", row.detach())
 
 
 def padded_targets(targets: Tensor, target_lengths: Tensor) -> tuple[Tensor, Tensor]:
@@ -82,7 +97,9 @@ def _check_labels(targets: Tensor, target_lengths: Tensor, classes: int) -> None
         if least.item() >= 0 and most.item() < classes:
             return
     labels, used = padded_targets(targets, target_lengths)
-    for row, position in (used & (labels.long().clamp(0, classes - 1) != labels)).nonzero()[:1].tolist():
+    is_bad = used & (labels.long().clamp(0, classes - 1) != labels)
+    if is_bad.any():
+        row, position = is_bad.nonzero()[0].tolist()
         raise RuntimeError(
             f"targets must hold class indices in [0, {classes}), but row {row} has {labels[row, position].item()} "
             f"at position {position}"

@@ -1,6 +1,6 @@
 """The loss, its gradient and the best path as operators. Their schemas are released: exported programs name them."""
 
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
@@ -10,35 +10,44 @@ from ..native._memory import is_plain, readable
 from ..native._torch_private import ctc_backward, ctc_forward
 from . import _fallback, _reference
 from ._arguments import INDEX_DTYPES, Batch, loss_dtype
-from ._checks import check_alignable, check_values, checked_on_host, with_readable_tensors
+from ._checks import check_alignable, check_not_probabilities, check_values, checked_on_host, with_readable_tensors
 from ._kernels import kernels
 
 _BATCH = "Tensor log_probs, Tensor targets, Tensor input_lengths, Tensor target_lengths, int blank"
 _TORCH_HAS_CTC = ctc_forward is not None and ctc_backward is not None
 
 
-def _with_integer_targets(*arguments: Any) -> tuple[Any, ...]:
-    """A fraction on a GPU becomes -1, so that the kernels refuse it."""
-    targets = arguments[1]
-    if targets.dtype in INDEX_DTYPES:
-        return arguments
-    check_values(with_readable_tensors(Batch(*arguments[:5])))
-    whole = targets.long()
-    return arguments[0], whole.where(whole == targets, -1), *arguments[2:]
+class _FallbackResults(NamedTuple):
+    """The schema's two results, and what the fallback's own derivative needs."""
+
+    loss: Tensor
+    saved: None
+    lattice: _fallback.Lattice | None  # None if torch has no CTC kernels.
 
 
-def _loss_fallback(*arguments: Any) -> tuple[Tensor, None, _fallback.Lattice | None]:
-    """It also finds the words for a bad label or length, to which the kernel answers None."""
-    batch, options = Batch(*arguments[:5]), arguments[5:8]
+def _with_integer_targets(
+    log_probs: Tensor, targets: Tensor, input_lengths: Tensor, target_lengths: Tensor, blank: int, *options: Any
+) -> tuple[Any, ...]:
+    """torch takes labels in floating point too. A fraction on a GPU becomes -1, so that the kernels refuse it."""
+    if targets.dtype not in INDEX_DTYPES:
+        check_values(with_readable_tensors(Batch(log_probs, targets, input_lengths, target_lengths, blank)))
+        whole = targets.long()
+        targets = whole.where(whole == targets, -1)
+    return log_probs, targets, input_lengths, target_lengths, blank, *options
+
+
+def _loss_fallback(*arguments: Any) -> _FallbackResults:
+    *fields, reduction, zero_infinity, from_logits, _save = arguments
+    batch = Batch(*fields)
     if not _TORCH_HAS_CTC:
         checked_on_host(batch)
-        return _reference.loss(batch, *options), None, None
-    loss, lattice = _fallback.loss(batch, *options)
-    return loss, None, lattice
+        return _FallbackResults(_reference.loss(batch, reduction, zero_infinity, from_logits), None, None)
+    loss, lattice = _fallback.loss(batch, reduction, zero_infinity, from_logits)
+    return _FallbackResults(loss, None, lattice)
 
 
 def _loss_shapes(log_probs: Tensor, targets: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    reduction, _, _, save = rest[3:]
+    *_, reduction, _zero_infinity, _from_logits, save = rest
     loss = log_probs.new_empty(() if reduction else (log_probs.shape[1],), dtype=loss_dtype(log_probs))
     size = kernels.module.saved_bytes(log_probs, targets) if save and kernels.codes else 0
     return loss, log_probs.new_empty(size, dtype=torch.uint8)
@@ -49,18 +58,19 @@ def _gradient_shape(upstream: Tensor, saved: Tensor, log_probs: Tensor, *_: Any)
 
 
 def _with_saved(upstream: Tensor, saved: Tensor, *arguments: Any) -> tuple[Any, ...]:
-    """Nothing was saved if the graph was traced from inputs that needed no gradient."""
+    """Run the forward pass again if it saved nothing, as when the graph was traced from inputs with no gradient."""
     if saved.numel() == 0:
-        reduction, from_logits = arguments[5:]
-        saved = loss_forward.overload(*arguments[:5], reduction, False, from_logits, True)[1]
+        *batch, reduction, from_logits = arguments
+        _loss, saved = loss_forward.overload(*batch, reduction, False, from_logits, True)
     return upstream, saved, *arguments
 
 
 def _gradient_fallback(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
-    batch, (reduction, from_logits) = Batch(*arguments[:5]), arguments[5:]
+    *fields, reduction, from_logits = arguments
+    batch = Batch(*fields)
     if not _TORCH_HAS_CTC:
         return _reference.gradient(upstream, batch, reduction, from_logits)
-    lattice = _fallback.loss(batch, reduction, False, from_logits)[1]
+    _loss, lattice = _fallback.loss(batch, reduction, False, from_logits)
     return _fallback.gradient(upstream, batch.log_probs, lattice, reduction)
 
 
@@ -74,6 +84,7 @@ def _alignable(*arguments: Any) -> tuple[Any, ...]:
     if not (batch.log_probs.is_cuda and torch.cuda.is_current_stream_capturing()):
         host = checked_on_host(batch)
         check_alignable(host)
+        check_not_probabilities(host)
         batch = host._replace(targets=batch.targets)
     return _with_integer_targets(*batch)
 
@@ -89,7 +100,7 @@ loss_forward = Operator(
     fallback=_loss_fallback,
     shapes=_loss_shapes,
     prepare=_with_integer_targets,
-    keeps=True,
+    returns_saved_state=True,
 )
 loss_backward = Operator(
     kernels,
@@ -114,33 +125,51 @@ best_path = Operator(
 )
 
 
-def _save_loss(ctx: Any, arguments: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
-    """A direct call has a third result: the kernel's count of pairs, or the fallback's lattice."""
-    if type(results[-1]) is int:
-        ctx.gradient, ctx.options = expand_gradient, (arguments[7], results[2])
-        return results[1], arguments[0]
-    blank, reduction, _, from_logits, _ = arguments[4:]
-    ctx.gradient, ctx.options = loss_backward, (blank, reduction, from_logits)
-    saved = arguments[0].new_empty(0, dtype=torch.uint8) if results[1] is None else results[1]
-    if not isinstance(results[-1], _fallback.Lattice):
-        return saved, *arguments[:4]
-    *tensors, lengths = results[-1]
-    ctx.gradient, ctx.options = _gradient_from_lattice, (lengths, *ctx.options)
-    return saved, *arguments[:4], *tensors
+def _save_for_operator(ctx: Any, results: tuple[Tensor, Tensor], *arguments: Any) -> tuple[Tensor, ...]:
+    _loss, saved = results
+    *batch_tensors, ctx.blank, ctx.reduction, _zero_infinity, ctx.from_logits, _save = arguments
+    return saved, *batch_tensors
 
 
-def _gradient_from_lattice(upstream: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
-    tensors, lattice, (blank, reduction, from_logits) = arguments[:4], arguments[4:-3], arguments[-3:]
-    if torch.is_grad_enabled() or not is_plain((upstream,)):
-        return loss_backward(upstream, saved, *tensors, blank, reduction, from_logits)
-    names = ("upstream", "log_probs", *_fallback.Lattice._fields)
-    upstream, log_probs, *kept = readable(names, (upstream, tensors[0], *lattice[:-1]))
-    return _fallback.gradient(upstream, log_probs, _fallback.Lattice._make((*kept, lattice[-1])), reduction)
+@loss_forward.derivative(1, _save_for_operator)
+def _differentiate_operator(ctx: Any, saved_tensors: tuple[Tensor, ...], upstream: Tensor) -> tuple[Tensor]:
+    return (loss_backward(upstream, *saved_tensors, ctx.blank, ctx.reduction, ctx.from_logits),)
 
 
-@loss_forward.derivative(1, _save_loss)
-def _differentiate_loss(ctx: Any, kept: tuple[Tensor, ...], upstream: Tensor) -> tuple[Tensor]:
-    return (ctx.gradient(upstream, *kept, *ctx.options),)
+def _save_for_kernel(
+    ctx: Any, results: tuple[Tensor, Tensor, int], log_probs: Tensor, *rest: Any
+) -> tuple[Tensor, ...]:
+    """`saved` is laid out for `pairs` pairs of a blank and a label, which is as few as these targets need."""
+    _loss, saved, ctx.pairs = results
+    _targets, _input_lengths, _target_lengths, _blank, _reduction, _zero_infinity, ctx.from_logits, _save = rest
+    return saved, log_probs
+
+
+@loss_forward.derivative(1, _save_for_kernel, route="kernel")
+def _differentiate_kernel(ctx: Any, saved_tensors: tuple[Tensor, Tensor], upstream: Tensor) -> tuple[Tensor]:
+    saved, log_probs = saved_tensors
+    return (expand_gradient(upstream, saved, log_probs, ctx.from_logits, ctx.pairs),)
+
+
+def _save_for_fallback(ctx: Any, results: _FallbackResults, *arguments: Any) -> tuple[Tensor | None, ...]:
+    *batch_tensors, ctx.blank, ctx.reduction, _zero_infinity, ctx.from_logits, _save = arguments
+    lattice_tensors: list[Any] = []
+    if results.lattice is not None:
+        *lattice_tensors, ctx.lengths = results.lattice
+    return *batch_tensors, *lattice_tensors
+
+
+@loss_forward.derivative(1, _save_for_fallback, route="fallback")
+def _differentiate_fallback(ctx: Any, saved_tensors: tuple[Tensor, ...], upstream: Tensor) -> tuple[Tensor]:
+    log_probs, targets, input_lengths, target_lengths, *lattice_tensors = saved_tensors
+    # Higher derivatives and batched gradients must go through the operator, which solves the lattice again.
+    if not lattice_tensors or torch.is_grad_enabled() or not is_plain((upstream,)):
+        nothing_saved = log_probs.new_empty(0, dtype=torch.uint8)
+        batch = Batch(log_probs, targets, input_lengths, target_lengths, ctx.blank)
+        return (loss_backward(upstream, nothing_saved, *batch, ctx.reduction, ctx.from_logits),)
+    upstream, log_probs = readable(("upstream", "log_probs"), (upstream, log_probs))
+    lattice = _fallback.Lattice._make((*readable(_fallback.Lattice._fields, lattice_tensors), ctx.lengths))
+    return (_fallback.gradient(upstream, log_probs, lattice, ctx.reduction),)
 
 
 @loss_backward.derivative(3, lambda *_: ())

@@ -18,7 +18,7 @@ GEOMETRY = "Tensor? lengths, SymInt padding_l, str layout"
 Gradients = tuple[Tensor | None, ...]
 
 
-def lengths_at_hand(place: int = 3) -> Callable[..., tuple[Any, ...]]:
+def prepare_lengths(place: int = 3) -> Callable[..., tuple[Any, ...]]:
     """Return a `prepare` that checks the lengths at `place`, and makes them int64 on the first argument's device.
 
     A direct call keeps that copy for its backward pass.
@@ -49,29 +49,39 @@ def gradient_shapes(dy: Tensor, x: Tensor | None, taps: Tensor, *rest: Any) -> t
     return dy.new_empty(dy.shape if rest[-1] else 0), taps.new_empty(0 if x is None else taps.shape)
 
 
-def save_forward(ctx: Any, arguments: tuple[Any, ...], _: object) -> Gradients:
-    x, taps, bias, lengths = arguments[:4]
-    ctx.options, ctx.bias_dtype = arguments[4:], None if bias is None else bias.dtype
+def save_forward(
+    ctx: Any, _result: Tensor, x: Tensor, taps: Tensor, bias: Tensor | None, lengths: Tensor | None, *options: Any
+) -> Gradients:
+    ctx.options = options
+    ctx.bias_dtype = None if bias is None else bias.dtype
     return x if taps.requires_grad else None, taps, lengths
 
 
-def save_backward(ctx: Any, arguments: tuple[Any, ...], _: object) -> Gradients:
-    ctx.options, ctx.input_gradient = arguments[4:-1], arguments[-1]
-    return arguments[:4]
+def save_backward(
+    ctx: Any, _results: object, dy: Tensor, x: Tensor | None, taps: Tensor, lengths: Tensor | None, *options: Any
+) -> Gradients:
+    *ctx.options, ctx.input_gradient = options
+    return dy, x, taps, lengths
 
 
 def differentiate_backward(
-    forward: Callable[..., Any], backward: Callable[..., Any], ctx: Any, kept: tuple[Any, ...], ddx: Tensor, ddw: Tensor
+    forward: Callable[..., Any],
+    backward: Callable[..., Any],
+    ctx: Any,
+    saved: tuple[Any, ...],
+    ddx: Tensor,
+    ddw: Tensor,
 ) -> Gradients:
-    dy, x, weight, lengths = kept
+    dy, x, weight, lengths = saved
     needs = ctx.needs_input_grad
     common = (lengths, *ctx.options)
     for_dy = for_x = for_weight = None
     if needs[0]:
-        pairs = [(ddx, weight)] * ctx.input_gradient + [(x, ddw)] * (x is not None)
-        for signal, taps in pairs:
-            term = forward(signal, taps, None, *common)
-            for_dy = term if for_dy is None else for_dy + term
+        if ctx.input_gradient:
+            for_dy = forward(ddx, weight, None, *common)
+        if x is not None:
+            through_taps = forward(x, ddw, None, *common)
+            for_dy = through_taps if for_dy is None else for_dy + through_taps
     signal = ddx if ctx.input_gradient and needs[2] else None
     wants_x = x is not None and needs[1]
     if wants_x or signal is not None:

@@ -11,8 +11,14 @@ from torch.nn import functional as F
 from ..native._dispatch import Operator
 from ..native._memory import check_storage
 from . import _bilinear, _fallback
-from ._bilinear import GEOMETRY, Gradients, lengths_at_hand
+from ._bilinear import GEOMETRY, Gradients, prepare_lengths
 from ._kernels import kernels
+
+_MOST_STEP_FRAMES = 4  # The step kernel reads the history once for each frame, so `forward` is faster for more.
+
+
+def _is_short_step(history: Tensor, x: Tensor, *_: Any) -> bool:
+    return x.numel() > 0 and x.shape[0] <= _MOST_STEP_FRAMES
 
 
 def _step_through_forward(history: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -25,13 +31,21 @@ def next_history(window: Tensor, x: Tensor) -> Tensor:
     return window[x.shape[0] :].clone()
 
 
-def _through_silu(convolve: Callable[..., Tensor], dy: Tensor, x: Tensor, *arguments: Any) -> Tensor:
+def _through_silu(
+    convolve: Callable[..., Tensor],
+    dy: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    padding_l: int,
+    layout: str,
+) -> Tensor:
     """The gradient of the sums that went into the SiLU."""
-    lengths, _, layout = arguments[2:]
-    sums = convolve(x, *arguments).to(torch.promote_types(x.dtype, torch.float32))
-    share = sums.sigmoid()
+    sums = convolve(x, weight, bias, lengths, padding_l, layout).to(torch.promote_types(x.dtype, torch.float32))
+    sigmoid = sums.sigmoid()
     dy = _fallback.masked(dy, _fallback.frames_inside(dy, lengths, layout))
-    return (dy * share * (1 + sums * (1 - share))).to(dy.dtype).contiguous()
+    return (dy * sigmoid * (1 + sums * (1 - sigmoid))).to(dy.dtype).contiguous()
 
 
 forward = Operator(
@@ -40,7 +54,7 @@ forward = Operator(
     fallback=_fallback.forward,
     differentiable_fallback=True,
     shapes=_bilinear.result_shape,
-    prepare=lengths_at_hand(),
+    prepare=prepare_lengths(),
 )
 # It returns the input's gradient if `input_gradient`, and the weight's if `x` is given.
 backward = Operator(
@@ -49,7 +63,7 @@ backward = Operator(
     fallback=_fallback.backward,
     differentiable_fallback=True,
     shapes=_bilinear.gradient_shapes,
-    prepare=lengths_at_hand(),
+    prepare=prepare_lengths(),
 )
 silu_forward = Operator(
     kernels,
@@ -57,7 +71,7 @@ silu_forward = Operator(
     fallback=lambda *arguments: F.silu(_fallback.forward(*arguments)),
     differentiable_fallback=True,
     shapes=_bilinear.result_shape,
-    prepare=lengths_at_hand(),
+    prepare=prepare_lengths(),
 )
 # It computes the sums again, which costs less than keeping them, and returns their gradient.
 silu_backward = Operator(
@@ -66,7 +80,7 @@ silu_backward = Operator(
     fallback=functools.partial(_through_silu, _fallback.forward),
     differentiable_fallback=True,
     shapes=_bilinear.result_shape,
-    prepare=lengths_at_hand(4),
+    prepare=prepare_lengths(4),
 )
 # It decodes x, of shape (T, B, C), after the K - 1 frames of `history`, and returns the result and the next history.
 step = Operator(
@@ -74,18 +88,20 @@ step = Operator(
     "step(Tensor history, Tensor x, Tensor weight, Tensor? bias) -> (Tensor, Tensor)",
     fallback=_step_through_forward,
     differentiable_fallback=True,
+    kernel_takes=_is_short_step,
 )
 
 
-def differentiate_forward(gradients: Callable[..., Any], ctx: Any, kept: tuple[Any, ...], dy: Tensor) -> Gradients:
-    """The derivative of a convolution whose `backward` is `gradients`, from what `_bilinear.save_forward` keeps."""
-    x, taps, lengths = kept
+def differentiate_forward(gradients: Callable[..., Any], ctx: Any, saved: tuple[Any, ...], dy: Tensor) -> Gradients:
+    """The derivative of a convolution whose `backward` is `gradients`, from what `_bilinear.save_forward` saves."""
+    x, taps, lengths = saved
     needs = ctx.needs_input_grad
     dx = dw = db = None
     if needs[0] or needs[1]:
         dx, dw = gradients(dy, x, taps, lengths, *ctx.options, needs[0])
     if ctx.bias_dtype is not None and needs[2]:
-        db = _bias_gradient(dy, lengths, ctx.options[1], ctx.bias_dtype)
+        _padding_l, layout, *_ = ctx.options
+        db = _bias_gradient(dy, lengths, layout, ctx.bias_dtype)
     return dx if needs[0] else None, dw if needs[1] else None, db
 
 
@@ -105,16 +121,18 @@ forward.derivative(3, _bilinear.save_forward)(functools.partial(differentiate_fo
 backward.derivative(3, _bilinear.save_backward)(functools.partial(_bilinear.differentiate_backward, forward, backward))
 
 
-def _save_silu(ctx: Any, arguments: tuple[Any, ...], result: object) -> Gradients:
-    _bilinear.save_forward(ctx, arguments, result)
-    return arguments[:4]
+def _save_silu(
+    ctx: Any, result: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, lengths: Tensor | None, *options: Any
+) -> Gradients:
+    _bilinear.save_forward(ctx, result, x, weight, bias, lengths, *options)
+    return x, weight, bias, lengths
 
 
 @silu_forward.derivative(3, _save_silu)
-def _differentiate_silu(ctx: Any, kept: tuple[Any, ...], dy: Tensor) -> Gradients:
-    x, weight, _, lengths = kept
+def _differentiate_silu(ctx: Any, saved: tuple[Any, ...], dy: Tensor) -> Gradients:
+    x, weight, _, lengths = saved
     through = functools.partial(_through_silu, forward) if torch.is_grad_enabled() else silu_backward
-    sums_gradient = through(dy, *kept, *ctx.options)
+    sums_gradient = through(dy, *saved, *ctx.options)
     return differentiate_forward(
         backward, ctx, (x if ctx.needs_input_grad[1] else None, weight, lengths), sums_gradient
     )

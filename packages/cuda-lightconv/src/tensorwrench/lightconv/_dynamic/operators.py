@@ -20,7 +20,7 @@ forward = Operator(
     fallback=fallback.forward,
     differentiable_fallback=True,
     shapes=_bilinear.result_shape,
-    prepare=_bilinear.lengths_at_hand(),
+    prepare=_bilinear.prepare_lengths(),
 )
 # It returns the input's gradient if `input_gradient`, and that of the taps if `x` is given.
 backward = Operator(
@@ -30,7 +30,7 @@ backward = Operator(
     fallback=fallback.backward,
     differentiable_fallback=True,
     shapes=_bilinear.gradient_shapes,
-    prepare=_bilinear.lengths_at_hand(),
+    prepare=_bilinear.prepare_lengths(),
 )
 
 
@@ -49,6 +49,7 @@ forward.derivative(3, _bilinear.save_forward)(functools.partial(differentiate_fo
 
 @backward.derivative(3, _bilinear.save_backward)
 def _differentiate_backward(ctx: Any, *arguments: Any) -> Gradients:
-    if ctx.options[-1]:
+    _padding_l, _layout, softmax = ctx.options
+    if softmax:
         raise NotImplementedError("dynamic_backward has no derivative with softmax=True: differentiate dynamic_conv")
     return _bilinear.differentiate_backward(forward, backward, ctx, *arguments)
