@@ -165,6 +165,11 @@ def test_joined_files_do_not_stop_after_the_first(name):
     assert load(content(name) * 2).shape[1] >= 2 * load(content(name)).shape[1]
 
 
+def test_joined_flac_files_are_not_taken_for_the_first():
+    with pytest.raises(ValueError, match="2 FLAC files joined end to end"):
+        load(content("FLAC") * 2)
+
+
 @pytest.mark.parametrize("size", [0, 1000])
 def test_an_unfinished_wav_header_is_an_error(size):
     data = content("wav")

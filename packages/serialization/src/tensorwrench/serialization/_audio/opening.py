@@ -59,7 +59,7 @@ def open_decoder(source: Source, track: int | None) -> Iterator[Decoder]:
                 links = find_links(name, stream)
         decoder: Decoder | None = None
         if sound is not None:
-            decoder = SndfileDecoder(name, sound, source.head, functools.partial(_layout_of, source))
+            decoder = SndfileDecoder(name, sound, source.open, functools.partial(_layout_of, source))
         if decoder is None or not _is_exact(sound, source, links):
             mp3_frames = sound.frames if sound is not None and sound.format == "MP3" else None
             decoder = stack.enter_context(_open_with_ffmpeg(source, track, links, mp3_frames))

@@ -3,10 +3,11 @@
 import functools
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from .._magic import HEAD_SIZE
 from .decoder import Decoder, cut_short
 from .formats import describe_subtype, import_soundfile
 
@@ -18,6 +19,7 @@ _VORBIS_PAGE = 255 * 4096  # The most frames in one. A seek into the last page l
 _WRONG_SIZE = re.compile(
     r"^\s*(?:data|SSND|BODY|riff|Data Size|Data length)[ :]+(\d+) \(?should be (\d+)", re.MULTILINE
 )
+_FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
 _TRUNCATED = re.compile(r"to be (a )?truncated|does not match value from 'ds64' chunk of [1-9]")
 _UNREAD_TAIL = re.compile(r"Length : (\d+).*^data : .* marker .*?at position (\d+)", re.DOTALL | re.MULTILINE)
 
@@ -31,11 +33,13 @@ def sequential_class() -> type:
 
 
 class SndfileDecoder(Decoder):
-    def __init__(self, name: str, sound: Any, head: Callable[[], bytes], layout: Callable[[], str | None]) -> None:
+    def __init__(
+        self, name: str, sound: Any, reopen: Callable[[], IO[bytes]], layout: Callable[[], str | None]
+    ) -> None:
         self.name, self._sound, self.sample_rate, self.channels = name, sound, sound.samplerate, sound.channels
         self.encoding, self.bits_per_sample = describe_subtype(sound.format, sound.subtype)
         self.stated_seconds, self.can_seek = sound.frames / sound.samplerate, bool(self.bits_per_sample)
-        self._layout = functools.cache(layout)
+        self._reopen, self._layout = reopen, functools.cache(layout)
         log = sound.extra_info
         size = "should be" in log and _WRONG_SIZE.search(log)
         if size and int(size[2]) + 1 < int(size[1]) and not _stands_for_unknown(int(size[1])):
@@ -52,7 +56,10 @@ class SndfileDecoder(Decoder):
                 f"{name}: its header covers only {sound.frames} frames of a file of {tail[1]} bytes, as when a "
                 "recorder was stopped before it finished the file: rewrite it with `sox --ignore-length`"
             )
-        stated = re.search(rb"^sample_count -i (\d+)", head(), re.MULTILINE) if sound.format == "NIST" else None
+        stated = None
+        if sound.format == "NIST":
+            with reopen() as stream:
+                stated = re.search(rb"^sample_count -i (\d+)", stream.read(HEAD_SIZE), re.MULTILINE)
         if stated and sound.frames < int(stated[1]) != sound.frames * sound.channels:  # Some count every channel.
             raise cut_short(name, f"{sound.frames} of {int(stated[1])} frames are there")
 
@@ -67,6 +74,8 @@ class SndfileDecoder(Decoder):
 
     def blocks(self, start: int, stop: int, size: int, as_stored: bool = False) -> Iterator[np.ndarray]:
         sound = self._sound
+        if sound.format == "FLAC" and start == 0 and stop >= sound.frames:
+            self._refuse_joined_flac()
         stop = min(stop, sound.frames)
         as_stored = as_stored and sound.format in ("WAV", "WAVEX", "RF64")
         dtype = _INTEGER_SUBTYPES.get(sound.subtype, "float32") if as_stored else "float32"
@@ -78,6 +87,19 @@ class SndfileDecoder(Decoder):
         for at in range(start, stop, size) or [stop]:
             block = self._read(at, min(size, stop - at), dtype)
             yield ((block >> 8) + 128).astype(np.uint8) if as_stored and sound.subtype == "PCM_U8" else block
+
+    def _refuse_joined_flac(self) -> None:
+        """libsndfile would stop after the first part. Only a scan finds the others, so a window goes without."""
+        parts, tail = 0, b""
+        with self._reopen() as stream:
+            while block := stream.read(1 << 16):
+                parts += len(_FLAC_START.findall(tail + block))
+                tail = block[-7:]  # Too short to hold a whole match.
+        if parts > 1:
+            raise ValueError(
+                f"{self.name}: it is {parts} FLAC files joined end to end, and its header covers only the first: "
+                "join them with an audio editor or FFmpeg's concat filter instead"
+            )
 
     def _last_exact_seek(self, start: int) -> int:
         """Other codecs carry state from frame to frame, so they are decoded from the beginning."""
