@@ -120,3 +120,9 @@ def test_only_compatibility_paths_import_compatibility_paths():
     for each in imports(UMBRELLA):
         if each.owner and each.path[1] in ("extras", "utils") and each.file.endswith(".py"):
             assert each.file.split("/")[1] in ("extras", "utils"), each
+
+
+def test_every_folder_calls_attach():
+    """The disk cache and `fingerprint` tell our code from the user's by that call."""
+    files = list(PACKAGES.glob("*/src/tensorwrench/[!_]*/__init__.py"))
+    assert files and [file for file in files if "= attach(" not in file.read_text()] == []
