@@ -375,6 +375,25 @@ def test_a_source_edited_during_a_call_is_not_recorded_as_new(loaded, call, tmp_
         sys.modules.pop("edited", None)
 
 
+def test_a_source_edited_after_its_import_is_not_recorded_as_new(call, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.syspath_prepend(tmp_path)
+    write(tmp_path / "edited.py", "K = 1")
+    f = define("from importlib import import_module\ndef f(): return import_module('edited').K, token()", token=token)[
+        "f"
+    ]
+    try:
+        module = importlib.import_module("edited")
+        os.utime(module.__spec__.cached, (0, 0))
+        write(tmp_path / "edited.py", "K = 22")
+        assert call(f)[0] == 1
+        importlib.reload(module)
+        first = call(f)
+        assert (first[0], first) == (22, call(f))
+    finally:
+        del sys.modules["edited"]
+
+
 def test_the_stored_list_of_sources_is_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(FIXTURES / "cache_sources_v1.json", ".entry.sources.json")

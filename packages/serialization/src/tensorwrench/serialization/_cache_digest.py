@@ -7,7 +7,7 @@ import random
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import PurePath
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from ..core._fingerprint.nodes import Globals, Node, qualified_name
 from ._cache_bytecode import scan_bytecode
 from ._cache_traits import definition_members, is_pandas, module_variables, patches, traits
 
+_IMMUTABLE = {NoneType, bool, int, float, str, tuple, Node}
 _MUTABLE = (list, dict, set, bytearray, np.ndarray)
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, torch.Generator)
 _RANDOM_STATE = "<random state>"
@@ -29,6 +30,10 @@ _GIVES_GLOBALS = {"__globals__", "f_globals"}
 _IMPORTS_BY_NAME = {"import_module", "__import__", "resolve_name", "run_module", "locate", "instantiate", "get_class"}
 
 Definitions = dict[str, list[Any]]  # The user's classes and modules by name. Several may share one.
+
+
+class _Lenient(tuple[Any, ...]):
+    """Values among which one with no readable state counts by its class, as among `Globals`."""
 
 
 class KeyEncoder(Encoder):
@@ -76,6 +81,13 @@ class KeyEncoder(Encoder):
 
     def add(self, x: Any) -> None:
         cls = type(x)
+        if cls in _IMMUTABLE:  # Most values end here.
+            return super().add(x)
+        if cls is _Lenient:
+            outer, self.in_globals = self.in_globals, True
+            self.add_node("lenient", x)
+            self.in_globals = outer
+            return None
         if cls is Globals:
             x = Globals(self._without_ignored(sorted(x.values.items(), key=lambda item: str(item[0]))))
         elif issubclass(cls, ModuleType) and not code.is_library(x):
@@ -91,7 +103,7 @@ class KeyEncoder(Encoder):
             x = Node("alias", [self._memo[id(x)][0]])
         elif _is_mutable(x):
             self._memo[id(x)] = len(self._memo), x
-        super().add(x)
+        return super().add(x)
 
     def add_unordered(self, x: Any) -> None:
         if type(x) is dict:
@@ -111,7 +123,7 @@ class KeyEncoder(Encoder):
         if is_pandas(x):
             children = _without_layout(list(children))
         children = [self._without_ignored(child.items()) if type(child) is dict else child for child in children]
-        return Node(tag, [*children, Globals({"<traits>": (type(x), *traits(x))})])
+        return Node(tag, [*children, _Lenient((type(x), *traits(x)))])
 
     def add_definition(self, x: FunctionType | type) -> None:
         self.imports_by_name |= x.__name__ in _IMPORTS_BY_NAME  # Under whatever alias.
@@ -120,7 +132,7 @@ class KeyEncoder(Encoder):
         elif isinstance(x, type):
             if x not in self._patches:
                 self._patches[x] = patches(x) + patches(type(x))
-            self.add_node("class", [qualified_name(x), *(Globals({"<patch>": patch}) for patch in self._patches[x])])
+            self.add_node("class", [qualified_name(x), _Lenient(self._patches[x])])
         elif x in self.seen:
             self.add_node("again", [self.seen[x]])
         elif code.is_users_function(x):  # Even a patch that `functools.wraps` named after a library's function.
@@ -134,7 +146,7 @@ class KeyEncoder(Encoder):
             return Node("compiled", [x.__wrapped__])  # The rest is the compiler's state, which no two processes share.
         name, bytecode, defaults, keyword_defaults, cells, *variables = code.describe_function(x).children
         closure = self._without_ignored(zip(x.__code__.co_freevars, cells, strict=True))
-        indirect = Globals({"<indirect>": self._indirect_dependencies(x) if code.is_users_function(x) else None})
+        indirect = _Lenient(self._indirect_dependencies(x) if code.is_users_function(x) else ())
         return Node("function", [name, bytecode, defaults, keyword_defaults, closure, *variables, indirect])
 
     def _defer(self, name: str, definition: Any) -> Node:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -53,9 +54,18 @@ def _hash_loaded_modules(edited_after: float) -> dict[str, str | None]:
             continue
         if file not in _loaded or _loaded[file][0] is not module.__spec__:
             digest = _hash(file)
-            _loaded[file] = module.__spec__, digest if os.stat(file).st_ctime <= edited_after else None
+            edited = os.stat(file).st_ctime > edited_after or _is_newer_than_bytecode(module)
+            _loaded[file] = module.__spec__, None if edited else digest
         hashes[file] = _loaded[file][1]
     return hashes
+
+
+def _is_newer_than_bytecode(module: ModuleType) -> bool:
+    """Tell whether the source was edited after its import, which brings its `.pyc` up to date where Python can."""
+    spec = module.__spec__
+    if sys.dont_write_bytecode or not spec or type(spec.loader) is not SourceFileLoader or not spec.cached:
+        return False
+    return os.access(spec.cached, os.W_OK) and os.path.getmtime(spec.cached) < os.path.getmtime(spec.loader.path)
 
 
 def record_sources(entry: Path, hashes: dict[str, str | None]) -> None:

@@ -38,9 +38,9 @@ def _traits_by_kind(x: Any) -> list[Any]:
     if isinstance(x, torch.Tensor):
         strides = x.layout is torch.strided and not x.is_nested and not x.is_contiguous() and x.stride()
         scale = x.is_quantized and x.qscheme() == torch.per_tensor_affine and x.q_scale()
-        storage = [str(x.device), strides, scale, x.is_conj(), x.is_sparse and x.is_coalesced()]
-        attributes = (type(x) is torch.Tensor or isinstance(x, torch.nn.Parameter)) and dict(vars(x))
-        return [*storage, x.requires_grad, x.grad if x.is_leaf else "not a leaf", attributes]
+        flags = x.device, strides, scale, x.is_conj(), x.is_sparse and x.is_coalesced(), x.requires_grad, x.is_leaf
+        attributes = vars(x).items() if type(x) is torch.Tensor or isinstance(x, torch.nn.Parameter) else ()
+        return [repr(flags), x.grad if x.is_leaf else None, *attributes]
     if isinstance(x, np.ndarray):
         mask = isinstance(x, np.ma.MaskedArray) and (x.fill_value, x.hardmask)
         storage = [str(x.dtype), x.flags.c_contiguous or x.strides, x.flags.writeable]
