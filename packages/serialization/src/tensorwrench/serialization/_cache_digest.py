@@ -18,7 +18,15 @@ from ..core._fingerprint.arrays import describe_numpy
 from ..core._fingerprint.encoder import Encoder
 from ..core._fingerprint.nodes import Globals, Node, qualified_name
 from ._cache_bytecode import scan_bytecode
-from ._cache_traits import definition_members, is_pandas, module_variables, patches, traits
+from ._cache_traits import (
+    definition_members,
+    is_pandas,
+    is_users_class,
+    is_users_function,
+    module_variables,
+    patches,
+    traits,
+)
 
 _IMMUTABLE = {NoneType, bool, int, float, str, tuple, Node}
 _MUTABLE = (list, dict, set, bytearray, np.ndarray)
@@ -127,7 +135,7 @@ class KeyEncoder(Encoder):
 
     def add_definition(self, x: FunctionType | type) -> None:
         self.imports_by_name |= x.__name__ in _IMPORTS_BY_NAME  # Under whatever alias.
-        if isinstance(x, type) and (code.is_users_class(x) or "<locals>" in x.__qualname__):
+        if isinstance(x, type) and (is_users_class(x) or "<locals>" in x.__qualname__):
             self.add(self._defer(qualified_name(x), x))
         elif isinstance(x, type):
             if x not in self._patches:
@@ -135,7 +143,7 @@ class KeyEncoder(Encoder):
             self.add_node("class", [qualified_name(x), _Lenient(self._patches[x])])
         elif x in self.seen:
             self.add_node("again", [self.seen[x]])
-        elif code.is_users_function(x):  # Even a patch that `functools.wraps` named after a library's function.
+        elif is_users_function(x):  # Even a patch that `functools.wraps` named after a library's function.
             self.seen[x] = len(self.seen)
             self.add_code(self.describe_function(x))
         else:
@@ -146,7 +154,7 @@ class KeyEncoder(Encoder):
             return Node("compiled", [x.__wrapped__])  # The rest is the compiler's state, which no two processes share.
         name, bytecode, defaults, keyword_defaults, cells, *variables = code.describe_function(x).children
         closure = self._without_ignored(zip(x.__code__.co_freevars, cells, strict=True))
-        indirect = _Lenient(self._indirect_dependencies(x) if code.is_users_function(x) else ())
+        indirect = _Lenient(self._indirect_dependencies(x) if is_users_function(x) else ())
         return Node("function", [name, bytecode, defaults, keyword_defaults, closure, *variables, indirect])
 
     def _defer(self, name: str, definition: Any) -> Node:
@@ -210,7 +218,7 @@ def _is_mutable(x: Any) -> bool:
     cls = type(x)
     if issubclass(cls, tuple | str | enum.Enum | PurePath | type | FunctionType | ModuleType):
         return False
-    return issubclass(cls, _MUTABLE) or bool(cls.__dictoffset__) or code.is_users_class(cls)
+    return issubclass(cls, _MUTABLE) or bool(cls.__dictoffset__) or is_users_class(cls)
 
 
 def _subclasses(x: Any) -> dict[str, Any]:
@@ -220,8 +228,8 @@ def _subclasses(x: Any) -> dict[str, Any]:
 def _users_code_in(member: Any) -> list[Any]:
     """Return the user's code in a member of a library's module. A lazy module's own members come and go."""
     if isinstance(member, type):
-        return [member] if code.is_users_class(member) else patches(member)
-    return [member] if isinstance(member, FunctionType) and code.is_users_function(member) else []
+        return [member] if is_users_class(member) else patches(member)
+    return [member] if isinstance(member, FunctionType) and is_users_function(member) else []
 
 
 def _without_layout(part: Any) -> Any:

@@ -6,6 +6,7 @@ import contextvars
 import enum
 import gc
 import re
+import sys
 import threading
 from collections.abc import Mapping, MutableSequence
 from pathlib import PurePath
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..core._fingerprint.code import IMMUTABLE_TYPE, is_users_class, is_users_function
+from ..core._fingerprint.code import IMMUTABLE_TYPE, is_library
 from ..core._optional import is_instance
 
 _PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
@@ -27,6 +28,22 @@ _BOILERPLATE = re.compile(
     r"|type_params|abstractmethods|firstlineno|static_attributes|classdictcell)__"
     r"|_abc_impl|_value2member_map_|_hashable_values_"
 )
+
+
+def is_users_function(x: FunctionType) -> bool:
+    """Tell whether the user wrote `x`, rather than a library, `dataclass` or `namedtuple`."""
+    module = x.__globals__.get("__name__", "")
+    generated = x.__code__.co_qualname.startswith("__create_fn__") or module.startswith("namedtuple_")
+    return not generated and not is_library(sys.modules.get(module))
+
+
+def is_users_class(x: type) -> bool:
+    module = sys.modules.get(x.__module__)
+    if x.__flags__ & IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
+        return False
+    if x.__module__ in ("builtins", "types", "abc"):  # The `__module__` of a class made by `exec` or `type`.
+        return getattr(module, x.__name__, None) is not x
+    return not is_library(module)
 
 
 def traits(x: Any) -> list[Any]:

@@ -35,22 +35,6 @@ def is_named(x: FunctionType | type, in_code: bool) -> bool:
     return found is x
 
 
-def is_users_function(x: FunctionType) -> bool:
-    """Tell whether the user wrote `x`, rather than a library, `dataclass` or `namedtuple`."""
-    module = x.__globals__.get("__name__", "")
-    generated = x.__code__.co_qualname.startswith("__create_fn__") or module.startswith("namedtuple_")
-    return not generated and not is_library(sys.modules.get(module))
-
-
-def is_users_class(x: type) -> bool:
-    module = sys.modules.get(x.__module__)
-    if x.__flags__ & IMMUTABLE_TYPE or x.__module__ == "pybind11_builtins":
-        return False
-    if x.__module__ in ("builtins", "types", "abc"):  # The `__module__` of a class made by `exec` or `type`.
-        return getattr(module, x.__name__, None) is not x
-    return not is_library(module)
-
-
 def describe_function(x: FunctionType) -> Node:
     """Describe the code, defaults, closure and attributes of `x`, and the globals that it reads."""
     own = not is_library(sys.modules.get(x.__globals__.get("__name__", "")))
