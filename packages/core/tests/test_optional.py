@@ -29,6 +29,7 @@ def test_is_instance_finds_loaded_classes():
 def test_core_imports_no_optional_library():
     code = """
 import sys, tensorwrench.core as core
+from tensorwrench.core import _checks, _lazy, _optional, atomic, paths
 print("torch" in sys.modules)
 for name in core.__all__: getattr(core, name)
 for function in (core.as_builtin, core.checksum_any, core.fingerprint, core.get_shape): function([range(2)])

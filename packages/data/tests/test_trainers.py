@@ -99,6 +99,18 @@ def under_accelerate(rank, world_size, folder):
     assert [*loader, *loader] == plain(5, 6, **place)
     assert list(make()[1]) == plain(0, **place)  # Not prepared, so the sampler does the sharing.
 
+    (saved, first), (loaded, second) = prepared(), prepared()
+    seen = [*first, *itertools.islice(first, 2)]
+    accelerate.checkpointing.save_custom_state(saved, folder)
+    accelerator.wait_for_everyone()
+    accelerate.checkpointing.load_custom_state(loaded, folder)
+    assert [*seen, *second, *second] == plain(0, 1, 2, **place)
+
+    if world_size > 1:
+        dispatched = accelerate.data_loader.prepare_data_loader(make()[1], dispatch_batches=True, put_on_device=True)
+        with pytest.raises(ValueError, match="DataLoaderDispatcher"):
+            list(dispatched)
+
     accelerator.dataloader_config.use_stateful_dataloader = True
     (_, first), (_, second) = prepared(), prepared()
     for loader in (first, second):

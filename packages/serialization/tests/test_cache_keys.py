@@ -286,6 +286,16 @@ def test_an_entry_of_an_earlier_key_is_not_used(call, tmp_path):
     assert call(list, {"a": 2, "b": 1}) == ["a", "b"]
 
 
+def test_a_graph_of_sets_is_read_in_time(call):
+    nodes = [Bare() for _ in range(14)]
+    for node in nodes:
+        node.neighbours = set(nodes)
+    first = call(token, nodes)
+    assert call(token, nodes) == first
+    nodes[-1].weight = 2
+    assert call(token, nodes) != first
+
+
 def test_the_arguments_are_read_once(call):
     Counted.reads = 0
     call(token, Counted(), cache_force=True)

@@ -40,10 +40,6 @@ _IMPORTS_BY_NAME = {"import_module", "__import__", "resolve_name", "run_module",
 Definitions = dict[str, list[Any]]  # The user's classes and modules by name. Several may share one.
 
 
-class _Lenient(tuple[Any, ...]):
-    """Values among which one with no readable state counts by its class, as among `Globals`."""
-
-
 class KeyEncoder(Encoder):
     """Computes one digest. Variables and attributes with a name in `ignored` do not count.
 
@@ -63,8 +59,8 @@ class KeyEncoder(Encoder):
         self._ignored = ignored
         self._in_arguments = False
         self._lists_subclasses = False
+        self._set_depth = 0
         self._memo: dict[int, tuple[int, Any]] = {}  # Each mutable object by id, with its index. This keeps it alive.
-        self._patches: dict[type, list[FunctionType]] = {}
 
     def digest_arguments(self, arguments: Any) -> str:
         self._in_arguments = True
@@ -91,12 +87,7 @@ class KeyEncoder(Encoder):
         cls = type(x)
         if cls in _IMMUTABLE:  # Most values end here.
             return super().add(x)
-        if cls is _Lenient:
-            outer, self.in_globals = self.in_globals, True
-            self.add_node("lenient", x)
-            self.in_globals = outer
-            return None
-        if cls is Globals:
+        if cls is Globals and type(x.values) is dict:
             x = Globals(self._without_ignored(sorted(x.values.items(), key=lambda item: str(item[0]))))
         elif issubclass(cls, ModuleType) and not code.is_library(x):
             x = self._defer(x.__name__, x)
@@ -109,19 +100,23 @@ class KeyEncoder(Encoder):
             self.add_node("order", list(x))  # The order of other sets changes from one process to the next.
         if id(x) in self._memo:  # `f(a, a)` is not `f(a, copy(a))`. This also ends reference cycles.
             x = Node("alias", [self._memo[id(x)][0]])
-        elif _is_mutable(x):
+        elif _is_mutable(type(x)):
             self._memo[id(x)] = len(self._memo), x
         return super().add(x)
 
     def add_unordered(self, x: Any) -> None:
         if type(x) is dict:
             self.add_node("dict", [*x, *x.values()])
+        elif self._set_depth > 1 and not all(type(item) is str for item in x):
+            self.add_node(type(x).__name__ + " in order", list(x))  # Sorting takes exponential time on a graph of sets.
         else:
             super().add_unordered(x)
 
     def key_digest(self, key: Any) -> bytes:
         size = len(self._memo)
+        self._set_depth += 1
         digest = super().key_digest(key)
+        self._set_depth -= 1
         while len(self._memo) > size:  # The digest of a set's item must not depend on the items before it.
             self._memo.popitem()
         return digest
@@ -131,30 +126,25 @@ class KeyEncoder(Encoder):
         if is_pandas(x):
             children = _without_layout(list(children))
         children = [self._without_ignored(child.items()) if type(child) is dict else child for child in children]
-        return Node(tag, [*children, _Lenient((type(x), *traits(x)))])
+        return Node(tag, [*children, Globals((type(x), *traits(x)))])
 
     def add_definition(self, x: FunctionType | type) -> None:
         self.imports_by_name |= x.__name__ in _IMPORTS_BY_NAME  # Under whatever alias.
         if isinstance(x, type) and (is_users_class(x) or "<locals>" in x.__qualname__):
             self.add(self._defer(qualified_name(x), x))
         elif isinstance(x, type):
-            if x not in self._patches:
-                self._patches[x] = patches(x) + patches(type(x))
-            self.add_node("class", [qualified_name(x), _Lenient(self._patches[x])])
-        elif x in self.seen:
-            self.add_node("again", [self.seen[x]])
-        elif is_users_function(x):  # Even a patch that `functools.wraps` named after a library's function.
-            self.seen[x] = len(self.seen)
-            self.add_code(self.describe_function(x))
+            self.add_node("class", [qualified_name(x), Globals(patches(x) + patches(type(x)))])
+        elif code.is_named(x, in_code=True) and not is_users_function(x):  # `functools.wraps` can disguise a patch.
+            self.add_node("name", [qualified_name(x)])
         else:
-            super().add_definition(x)
+            self.add_code(self._describe_function(x))
 
-    def describe_function(self, x: FunctionType) -> Node:
+    def _describe_function(self, x: FunctionType) -> Node:
         if x.__globals__.get("__name__") == "torch._dynamo.eval_frame" and hasattr(x, "__wrapped__"):
             return Node("compiled", [x.__wrapped__])  # The rest is the compiler's state, which no two processes share.
         name, bytecode, defaults, keyword_defaults, cells, *variables = code.describe_function(x).children
         closure = self._without_ignored(zip(x.__code__.co_freevars, cells, strict=True))
-        indirect = _Lenient(self._indirect_dependencies(x) if is_users_function(x) else ())
+        indirect = Globals(self._indirect_dependencies(x) if is_users_function(x) else ())
         return Node("function", [name, bytecode, defaults, keyword_defaults, closure, *variables, indirect])
 
     def _defer(self, name: str, definition: Any) -> Node:
@@ -214,9 +204,8 @@ class KeyEncoder(Encoder):
             return None
 
 
-def _is_mutable(x: Any) -> bool:
-    cls = type(x)
-    if issubclass(cls, tuple | str | enum.Enum | PurePath | type | FunctionType | ModuleType):
+def _is_mutable(cls: type) -> bool:
+    if issubclass(cls, tuple | str | enum.Enum | PurePath):
         return False
     return issubclass(cls, _MUTABLE) or bool(cls.__dictoffset__) or is_users_class(cls)
 

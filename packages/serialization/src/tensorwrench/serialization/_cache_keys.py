@@ -7,7 +7,7 @@ import os
 import threading
 import tokenize
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import PurePath
 from types import CodeType
 from typing import Any, Self
@@ -60,7 +60,7 @@ class KeyedCall:
             if threading.active_count() > 1:
                 self._unwritten = state
                 if self._written:  # In this order, a change between the two shows when the call ends.
-                    self._unwritten, state = self._digest_unwritten(), self._digest()
+                    self._unwritten, state = self._digest(self._written), self._digest()
             overlapping = (call._identity for call in _running if self._overlaps(call))
             self._identity: str = _before_own_calls.get(state) or next(overlapping, state)
         self._files = {path: file_stamp(path) for path in sorted(arguments.paths | code.paths)}
@@ -85,20 +85,16 @@ class KeyedCall:
                     _running.remove(self)
                 with contextlib.suppress(TypeError, ValueError, RuntimeError, KeyError):  # Costs only a miss.
                     state = self._digest()
-                    undisturbed = undisturbed or self._unwritten == (
-                        self._digest_unwritten() if self._written else state
-                    )
+                    if not undisturbed:
+                        undisturbed = self._unwritten == (self._digest(self._written) if self._written else state)
                     if undisturbed:
                         _before_own_calls[state] = self._identity
                 if len(_before_own_calls) > _MAX_REMEMBERED:
                     _before_own_calls.popitem(last=False)
         return result, undisturbed
 
-    def _digest(self) -> str:
-        return KeyEncoder().digest_code(self._function, self._definitions)
-
-    def _digest_unwritten(self) -> str:
-        return KeyEncoder(ignored=self._written).digest_code(self._function, self._definitions)
+    def _digest(self, ignored: Collection[str] = ()) -> str:
+        return KeyEncoder(ignored).digest_code(self._function, self._definitions)
 
     def _overlaps(self, call: Self) -> bool:
         """Tell whether `call` is a running call of the same code, which may be halfway through its own writes."""

@@ -69,20 +69,8 @@ def disk_cache_call(
     >>> disk_cache_call(sorted, [3, 1, 2], cache_dpath="cache")
     [1, 2, 3]
     """
-    decorate = disk_cache_decorator(
-        cache_dpath=cache_dpath,
-        cache_force=cache_force,
-        cache_verbose=cache_verbose,
-        cache_checksum_fn=cache_checksum_fn,
-        cache_saving_backend=cache_saving_backend,
-        cache_fname_fmt=cache_fname_fmt,
-        cache_fname_fmt_args=cache_fname_fmt_args,
-        cache_dump_fn=cache_dump_fn,
-        cache_load_fn=cache_load_fn,
-        cache_enable=cache_enable,
-        cache_store_mode=cache_store_mode,
-    )
-    return decorate(fn)(*args, **kwargs)
+    options = {name: value for name, value in locals().items() if name.startswith("cache_")}
+    return disk_cache_decorator(**options)(fn)(*args, **kwargs)
 
 
 @overload

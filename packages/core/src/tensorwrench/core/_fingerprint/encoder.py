@@ -126,10 +126,7 @@ class Encoder:
             self.add_node("again", [self.seen[x]])
         else:
             self.seen[x] = len(self.seen)
-            self.add_code(describe_class(x) if isinstance(x, type) else self.describe_function(x))
-
-    def describe_function(self, x: FunctionType) -> Node:
-        return describe_function(x)
+            self.add_code(describe_class(x) if isinstance(x, type) else describe_function(x))
 
     def add_code(self, node: Node) -> None:
         outer, self.in_code = self.in_code, True

@@ -19,9 +19,9 @@ class Blob(NamedTuple):
 
 
 class Globals(NamedTuple):
-    """The global variables that a function reads. Among these, a value with no readable state counts by its class."""
+    """Values, such as the globals that a function reads, among which one with no readable state counts by its class."""
 
-    values: dict[str, Any]
+    values: Any
 
 
 class Opaque(TypeError):
