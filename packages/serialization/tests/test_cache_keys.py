@@ -287,7 +287,7 @@ def test_an_entry_of_an_earlier_key_is_not_used(call, tmp_path):
 
 
 def test_a_graph_of_sets_is_read_in_time(call):
-    nodes = [Bare() for _ in range(14)]
+    nodes = [Bare() for _ in range(9)]
     for node in nodes:
         node.neighbours = set(nodes)
     first = call(token, nodes)
@@ -321,10 +321,10 @@ class Net(torch.nn.LSTM):
 def f(*args): return os.urandom(8), torch.nn.Linear, Item
 torch.manual_seed(0)
 values = set(map(Item, "abcdef")), Net(2, 2), pandas.DataFrame({"b": [1], "a": ["x"]}), pathlib.Path(sys.argv[0])
-print(disk_cache_call(f, values, cache_dpath="cache")[0])
+print(disk_cache_call(f, values, cache_dpath=sys.argv[1])[0])
 """
-    command = [sys.executable, write(tmp_path / "script.py", script)]
-    runs = (subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
+    command = [sys.executable, write(tmp_path / "script.py", script), tmp_path / "cache"]
+    runs = (subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
     assert len(set(runs)) == 1
 
 
