@@ -8,7 +8,8 @@ namespace tw::decoding {
 namespace {
 
 constexpr size_t kMostWaiting = 32;
-constexpr float kAbsentUnknown = -100;  // As in KenLM.
+constexpr float kAbsentUnknown = -100;    // As in KenLM.
+constexpr float kRoundedZero = 0x1p-13f;  // Rounding can leave a certain n-gram this far above 0, as in IRSTLM.
 
 bool is_space(char byte) { return byte == ' ' || byte == '\t' || byte == '\r'; }
 
@@ -81,7 +82,8 @@ const char* ArpaReader::read_ngram(const char* at) {
   ngram.line = line;
   const std::string_view probability = take_field(at);
   ngram.probability = as_number(probability);
-  if (!(ngram.probability <= 0)) fail("probability", probability);
+  if (!(ngram.probability <= kRoundedZero)) fail("probability", probability);
+  if (ngram.probability > 0) ngram.probability = 0;
   ngram.words = at;
   for (size_t n = 0; n < section; ++n) {
     const std::string_view word = take_field(at);
@@ -142,7 +144,9 @@ void ArpaReader::store(const Waiting& ngram) {
   }
   char* entry = tables_[section - 1].probe(ngram.key);
   if (load<uint64_t>(entry)) {
-    if (!repeated_line) repeated_line = ngram.line;
+    const bool is_same = load<float>(entry + Table::kProbability) == ngram.probability &&
+                         (section == tables_.size() || load<float>(entry + Table::kBackoff) == ngram.backoff);
+    if (!is_same && !repeated_line) repeated_line = ngram.line;
     return;
   }
   put(entry, ngram.key | 1);

@@ -21,7 +21,7 @@ class ArpaReader {
   uint64_t line;
   size_t section = 1;          // The order being read, or one more than the model's after \end\.
   uint64_t listed = 0;         // N-grams in this section so far.
-  uint64_t repeated_line = 0;  // The first line whose n-gram came before.
+  uint64_t repeated_line = 0;  // The first line whose n-gram came before with other numbers.
   bool has_all_contexts = true;
   std::string words;  // Each ends with a line feed.
 

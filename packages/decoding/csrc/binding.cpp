@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "arpa.h"
+#include "lattice.h"
 #include "search.h"
 
 namespace py = pybind11;
@@ -32,6 +33,13 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   return lines;
 }
 
+// Byte pieces can spell invalid UTF-8.
+py::str as_text(const std::string& bytes) {
+  PyObject* const text = PyUnicode_DecodeUTF8(bytes.data(), bytes.size(), "replace");
+  if (!text) throw py::error_already_set();
+  return py::reinterpret_steal<py::str>(text);
+}
+
 // Calls a `NumberedModel`.
 class PythonLanguage final : public Language {
  public:
@@ -41,8 +49,9 @@ class PythonLanguage final : public Language {
 
   double score(History& history, uint32_t word, const std::string& text) override {
     using Result = std::pair<uint64_t, double>;
-    const auto [next, score] =
-        word == kNone ? call<Result>("score", history.identity, text) : call<Result>("score", history.identity, word);
+    const py::gil_scoped_acquire gil;
+    const auto [next, score] = word == kNone ? call<Result>("score", history.identity, as_text(text))
+                                             : call<Result>("score", history.identity, word);
     history.identity = next;
     return score;
   }
@@ -82,6 +91,8 @@ Prepared prepare(py::handle lexicon, py::handle given) {
   options.unknown_penalty = field<double>(given, "unknown_penalty");
   options.letter_penalty = field<double>(given, "letter_penalty");
   options.score_boundary = field<bool>(given, "score_boundary");
+  options.by_character = field<bool>(lexicon, "by_character");
+  options.by_label = field<bool>(given, "by_label");
   std::vector<Piece> pieces;
   using Pieces = std::vector<std::tuple<std::string, std::string, bool>>;
   for (auto& [text, folded, opens] : field<Pieces>(lexicon, "pieces")) {
@@ -97,7 +108,8 @@ Prepared prepare(py::handle lexicon, py::handle given) {
   }
   const auto phrases = field<std::vector<std::string>>(lexicon, "phrases");
   Hotwords hotwords(phrases, field<std::vector<double>>(lexicon, "bonuses"));
-  return {options, pieces, !keys.empty(), Trie(strings, scores), keys, !phrases.empty(), std::move(hotwords)};
+  const auto edges = field<std::vector<uint32_t>>(lexicon, "unspaced_edges");
+  return {options, pieces, !keys.empty(), Trie(strings, scores), keys, !phrases.empty(), std::move(hotwords), edges};
 }
 
 std::unique_ptr<Search> make_search(const Prepared& prepared, const py::object& model, size_t nbest) {
@@ -125,8 +137,10 @@ py::list results(Search& search) {
   py::list list;
   for (const Hypothesis& hypothesis : search.results()) {
     py::list words;
-    for (const Word& word : hypothesis.words) words.append(py::make_tuple(word.text, word.start, word.end, word.score));
-    list.append(py::make_tuple(hypothesis.text, hypothesis.score, words, hypothesis.labels));
+    for (const Word& word : hypothesis.words) {
+      words.append(py::make_tuple(as_text(word.text), word.start, word.end, word.score));
+    }
+    list.append(py::make_tuple(as_text(hypothesis.text), hypothesis.score, words, hypothesis.labels));
   }
   return list;
 }
@@ -170,7 +184,49 @@ py::object feed(ArpaReader& reader, const py::buffer& lines) {
   return py::none();
 }
 
+// A contiguous array's values, in rows of `width`. Its owner must outlive this.
+template <typename Value>
+struct Rows {
+  Rows(const py::buffer& array, size_t width, bool writable = false) {
+    const py::buffer_info info = array.request(writable);
+    if (!info.item_type_is_equivalent_to<Value>() || !PyBuffer_IsContiguous(info.view(), 'C') || info.ndim < 1 ||
+        static_cast<size_t>(info.shape.back()) != width || !info.size) {
+      throw py::type_error("an array has the wrong dtype, layout or shape");
+    }
+    values = static_cast<Value*>(info.ptr);
+    count = info.size / width;
+  }
+
+  Value* values;
+  size_t count;
+};
+
+void define_viterbi(py::module_& module) {
+  py::class_<Viterbi>(module, "Viterbi", py::module_local())
+      .def(py::init([](const py::buffer& arcs, int32_t nodes, int32_t classes, int32_t blank) {
+        const Rows<int32_t> rows(arcs, 4);
+        std::vector<Viterbi::Arc> copy(rows.count);
+        std::memcpy(copy.data(), rows.values, rows.count * sizeof(Viterbi::Arc));
+        return Viterbi(std::move(copy), nodes, classes, blank);
+      }))
+      .def("advance",
+           [](const Viterbi& self, int32_t first, int32_t end, const py::buffer& scores, const py::buffer& table) {
+             const Rows<double> states(scores, self.states(first, end), true);
+             const Rows<float> frames(table, self.classes());
+             const py::gil_scoped_release released;
+             self.advance(first, end, states.values, frames.values, frames.count);
+           })
+      .def("trace", [](const Viterbi& self, int32_t first, int32_t end, const py::buffer& scores,
+                       const py::buffer& table, int32_t state) {
+        const Rows<double> states(scores, self.states(first, end), true);
+        const Rows<float> frames(table, self.classes());
+        const py::gil_scoped_release released;
+        return self.trace(first, end, states.values, frames.values, frames.count, state);
+      });
+}
+
 void define_classes(py::module_& module) {
+  define_viterbi(module);
   py::class_<ArpaReader>(module, "ArpaReader", py::module_local())
       .def(py::init([](const py::tuple& tables, std::vector<uint64_t> counts, uint64_t lines_read) {
              return ArpaReader(tables_of(tables, true), std::move(counts), lines_read);

@@ -14,7 +14,7 @@ struct Options {
   uint32_t blank;
   size_t beam_width;
   double margin, weight, beta, unknown_score, unknown_penalty, letter_penalty;
-  bool score_boundary;
+  bool score_boundary, by_character, by_label;
 };
 
 struct Prepared {
@@ -25,6 +25,7 @@ struct Prepared {
   std::vector<uint64_t> word_keys;  // Of the model's words, and then of <unk>.
   bool has_hotwords;
   Hotwords hotwords;
+  std::vector<uint32_t> unspaced_edges;
 
   uint32_t unknown_word() const { return word_keys.size() - 1; }
 };

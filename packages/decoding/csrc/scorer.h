@@ -18,6 +18,7 @@ struct Text {
   uint32_t node = Trie::kRoot;    // The open word in the lexicon, or kNone if it has left it.
   uint32_t letters = 0;           // In the open word.
   uint32_t phrase = Trie::kRoot;  // The hotwords' state.
+  uint32_t bytes = 0;             // In the open word, and in an unfinished character after it.
 };
 
 class Scorer {
@@ -26,7 +27,7 @@ class Scorer {
       : prepared_(prepared), options_(prepared.options), language_(std::move(language)) {}
 
   Language* language() const { return language_.get(); }
-  bool needs_spelling() const { return language_ && !prepared_.has_lexicon; }
+  bool needs_spelling() const { return options_.by_character || is_scored_by_spelling(); }
   double credit(const Text& text) const { return prepared_.hotwords.credit(text.phrase); }
 
   Text start() {
@@ -38,33 +39,33 @@ class Scorer {
 
   // Texts that share it gain alike from here on.
   uint64_t future(const Text& text) const {
-    const uint64_t word = needs_spelling() ? text.word_hash : text.node;
+    const uint64_t word = is_scored_by_spelling() ? text.word_hash : text.node;
     return (text.history.identity * kGolden + word) * kGolden + text.phrase;
   }
 
-  // Each of these returns the gain in score.
-  double append(Text& text, const std::string& bytes) const {
-    if (bytes.empty()) return 0;
+  // Each of these returns the gain in score. `spelling` is the text's last `bytes`, if `needs_spelling`.
+
+  // Adds a piece that lies within the open word.
+  double append(Text& text, const std::string& piece) const {
+    if (piece.empty()) return 0;
     const double before = text.estimate + credit(text);
-    for (const char byte : bytes) {
-      if (text.node != kNone) text.node = prepared_.lexicon.child(text.node, byte);
+    for (const char byte : piece) {
+      add_to_word(text, byte);
       if (text.phrase != Trie::kRoot) text.phrase = prepared_.hotwords.step(text.phrase, byte);
-      text.letters += (byte & 0xC0) != 0x80;
-      text.word_hash = (text.word_hash + 1) * kGolden + byte;
     }
-    const double best = text.node == kNone ? options_.unknown_score - penalty(text) : prepared_.lexicon[text.node].best;
-    text.estimate = options_.beta + weighted(best);
+    text.estimate = estimate(text);
     return text.estimate + credit(text) - before;
   }
 
-  // `spelling` is the open word, if `needs_spelling`.
+  // Adds any piece. It may hold spaces, part of a character, or letters of a script that is written without spaces.
+  double append_characters(Text& text, const std::string& spelling, const std::string& piece);
+
   double end_word(Text& text, const std::string& spelling) {
+    if (options_.by_character) return append_characters(text, spelling, " ");
     if (text.node == Trie::kRoot) return 0;
-    double gain = options_.beta - text.estimate - credit(text);
-    if (language_) gain += weighted(word_score(text, spelling));
-    if (prepared_.has_hotwords) text.phrase = prepared_.hotwords.step(text.phrase, ' ');
-    text = {text.history, joined(text.hash, text.word_hash), 0, 0, Trie::kRoot, 0, text.phrase};
-    return gain + prepared_.hotwords.bonus(text.phrase) + credit(text);
+    const double advance = text.estimate + credit(text);
+    const double gain = close_word(text, spelling) + end_phrase_word(text);
+    return gain + credit(text) - advance;
   }
 
   double end_sentence(const Text& text) {
@@ -72,10 +73,35 @@ class Scorer {
   }
 
  private:
+  bool is_scored_by_spelling() const { return language_ && !prepared_.has_lexicon; }
+
   // The bounds keep infinities, and the NaN of a forged model, out of the search.
   double weighted(double log10) const { return options_.weight * std::max(-1e4, std::min(log10, 1e4)); }
   double penalty(const Text& text) const {
     return prepared_.has_lexicon ? options_.unknown_penalty + options_.letter_penalty * text.letters : 0;
+  }
+
+  void add_to_word(Text& text, char byte) const {
+    if (text.node != kNone) text.node = prepared_.lexicon.child(text.node, byte);
+    text.letters += (byte & 0xC0) != 0x80;
+    text.word_hash = (text.word_hash + 1) * kGolden + byte;
+    ++text.bytes;
+  }
+
+  double estimate(const Text& text) const {
+    const double best = text.node == kNone ? options_.unknown_score - penalty(text) : prepared_.lexicon[text.node].best;
+    return options_.beta + weighted(best);
+  }
+
+  double close_word(Text& text, const std::string& spelling) {
+    const double gain = options_.beta + (language_ ? weighted(word_score(text, spelling)) : 0);
+    text = {text.history, joined(text.hash, text.word_hash), 0, 0, Trie::kRoot, 0, text.phrase};
+    return gain;
+  }
+
+  double end_phrase_word(Text& text) const {
+    if (prepared_.has_hotwords) text.phrase = prepared_.hotwords.step(text.phrase, ' ');
+    return prepared_.hotwords.bonus(text.phrase);
   }
 
   double word_score(Text& text, const std::string& spelling) {
@@ -86,6 +112,10 @@ class Scorer {
     if (score < kImpossible) score = options_.unknown_score;
     return word == kNone ? score - penalty(text) : score;
   }
+
+  bool is_unspaced(std::string_view character) const;
+  size_t first_word_size(std::string_view letters, bool is_ended) const;
+  double close_words(Text& text, std::string& letters, bool is_ended);
 
   static constexpr double kImpossible = -90;  // ARPA files say so by -99.
 

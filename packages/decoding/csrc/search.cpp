@@ -14,6 +14,7 @@ constexpr double kLargestGain = 250;  // Masses stay far from the ends of a doub
 constexpr double kNegligible = 1e-7;
 constexpr int kBitsOfLabel = 21;  // So the last three labels count as recent.
 constexpr size_t kExhaustiveRoom = 8;
+constexpr size_t kExtensionsPerPrefix = 4, kLeastExtensions = 2048;
 
 }  // namespace
 
@@ -22,7 +23,8 @@ Search::Search(const Prepared& prepared, std::unique_ptr<Language> language, siz
       nbest_(nbest),
       ratio_(std::exp(-prepared.options.margin)),
       scorer_(prepared, std::move(language)),
-      probabilities_(prepared.pieces.size()) {
+      probabilities_(prepared.pieces.size()),
+      first_alike_(prepared.pieces.size(), kNone) {
   details_.push_back({scorer_.start(), 0});
   beam_.push_back({{1}, {}, 1, 1, 0, prepared.options.blank, kNone, 0});
 }
@@ -49,9 +51,17 @@ void Search::step() {
     extend_all(top, best_ * ratio);
   }
   const double floor = best_ * ratio;
+  candidates_.clear();
   probabilities_.each_over(floor / heaviest, [&](uint32_t label) {
-    if (label != top && label != prepared_.options.blank) extend_all(label, floor);
+    if (label != top && label != prepared_.options.blank) candidates_.push_back(label);
   });
+  const size_t budget = std::max(kExtensionsPerPrefix * std::max(width, size), kLeastExtensions);
+  if (is_exhaustive_ || candidates_.size() * size <= budget) {
+    for (const uint32_t label : candidates_) extend_all(label, floor);
+  } else {
+    extend_likeliest(floor, budget);
+  }
+  for (size_t i = 0; i < size; ++i) first_alike_[beam_[i].last] = kNone;
 
   is_exhaustive_ = is_exhaustive_ && beam_.size() <= width;
   if (nbest_ > 1 && !is_exhaustive_) {
@@ -76,8 +86,8 @@ void Search::stay() {
     Source& source = sources_[i] = {prefix.blank + prefix.label, prefix.blank, kNone, kNone};
     Paths arriving;
     if (prefix.parent != kNone) {  // It comes earlier.
-      Source& parent = sources_[prefix.parent];
-      source.next_sibling = std::exchange(parent.first_child, i);
+      const Source& parent = sources_[prefix.parent];
+      source.next_alike = std::exchange(first_alike_[prefix.last], i);
       arriving = parent.before(prefix.last, beam_[prefix.parent].last);
       arriving.mass *= prefix.factor;
     }
@@ -94,25 +104,52 @@ void Search::stay() {
   best_ = best;
 }
 
+// The label of rank k extends the best `budget / k` prefixes. That covers the `budget` likeliest pairs.
+void Search::extend_likeliest(double floor, size_t budget) {
+  const size_t labels = std::min(candidates_.size(), budget);
+  std::partial_sort(candidates_.begin(), candidates_.begin() + labels, candidates_.end(), [&](auto a, auto b) {
+    return probabilities_[a] != probabilities_[b] ? probabilities_[a] > probabilities_[b] : a < b;
+  });
+  places_.resize(sources_.size());
+  std::iota(places_.begin(), places_.end(), 0);
+  std::stable_sort(places_.begin(), places_.end(),
+                   [&](auto a, auto b) { return sources_[a].all.mass > sources_[b].all.mass; });
+  for (size_t rank = 1; rank <= labels; ++rank) {
+    const size_t parents = std::min(budget / rank, places_.size());
+    mark_children(candidates_[rank - 1]);
+    for (size_t i = 0; i < parents; ++i) extend_if_new(places_[i], candidates_[rank - 1], floor);
+    work_ += parents;
+  }
+}
+
 void Search::extend_all(uint32_t label, double floor) {
   const double probability = probabilities_[label];
-  work_ += sources_.size();
+  mark_children(label);
   for (uint32_t i = 0; i < sources_.size(); ++i) {
-    const Source& source = sources_[i];
-    if (!(source.all.mass * probability > floor)) continue;
-    const Paths& paths = source.before(label, beam_[i].last);
-    if (!(paths.mass * probability > floor)) continue;
-    uint32_t child = source.first_child;
-    while (child != kNone && beam_[child].last != label) child = sources_[child].next_sibling;
-    if (child == kNone) extend(i, label, paths, floor);
+    if (sources_[i].all.mass * probability > floor) extend_if_new(i, label, floor);
   }
+  work_ += sources_.size();
+}
+
+void Search::mark_children(uint32_t label) {
+  for (uint32_t i = first_alike_[label]; i != kNone; i = sources_[i].next_alike) {
+    sources_[beam_[i].parent].child_label = label;
+  }
+}
+
+void Search::extend_if_new(uint32_t parent, uint32_t label, double floor) {
+  const Source& source = sources_[parent];
+  const Paths& paths = source.before(label, beam_[parent].last);
+  if (source.child_label != label && paths.mass * probabilities_[label] > floor) extend(parent, label, paths, floor);
 }
 
 void Search::extend(uint32_t parent, uint32_t label, const Paths& paths, double floor) {
   const Piece& piece = prepared_.pieces[label];
   const Detail& start = piece.opens_word ? with_word_ended(beam_[parent]) : details_[beam_[parent].detail];
   Text text = start.text;
-  const double gain = start.gain + scorer_.append(text, piece.folded);
+  const double gain = start.gain + (prepared_.options.by_character
+                                        ? scorer_.append_characters(text, spelling(text, paths.trail), piece.folded)
+                                        : scorer_.append(text, piece.folded));
   const double factor = std::exp(std::clamp(gain, -kLargestGain, kLargestGain));
   const float probability = probabilities_[label];
   const double mass = paths.mass * factor * probability;
@@ -127,11 +164,15 @@ void Search::extend(uint32_t parent, uint32_t label, const Paths& paths, double 
   best_ = std::max(best_, mass * discount);
 }
 
+std::string Search::spelling(const Text& text, uint32_t trail) const {
+  return scorer_.needs_spelling() ? trail_.last_bytes(trail, text.bytes, prepared_.pieces) : "";
+}
+
 const Search::Detail& Search::with_word_ended(const Prefix& prefix) {
   if (details_[prefix.detail].ended == kNone) {
     Detail ended = details_[prefix.detail];
     const uint32_t end = (prefix.blank + prefix.label).trail;
-    ended.gain = scorer_.end_word(ended.text, scorer_.needs_spelling() ? trail_.last_word(end, prepared_.pieces) : "");
+    ended.gain = scorer_.end_word(ended.text, spelling(ended.text, end));
     details_[prefix.detail].ended = details_.size();
     details_.push_back(ended);
   }
@@ -246,7 +287,7 @@ std::vector<Hypothesis> Search::results() {
   std::vector<Hypothesis> results;
   std::unordered_set<std::string> texts;
   for (const auto& [score, end] : ends) {
-    Hypothesis hypothesis = trail_.read(end, prepared_.pieces);
+    Hypothesis hypothesis = trail_.read(end, prepared_.pieces, prepared_.options.by_label);
     hypothesis.score = score;
     if (texts.insert(hypothesis.text).second) results.push_back(std::move(hypothesis));
     if (results.size() == nbest_) break;

@@ -53,15 +53,20 @@ class Search {
   // A prefix as the last frame left it.
   struct Source {
     Paths all, blank;
-    uint32_t first_child, next_sibling;
+    uint32_t next_alike;   // Another prefix that has a parent, and the same last label.
+    uint32_t child_label;  // Set to a label, before extending by it, if that extension is in the beam already.
 
     const Paths& before(uint32_t label, uint32_t last) const { return label == last ? blank : all; }
   };
 
   void step();
   void stay();
+  void extend_likeliest(double floor, size_t budget);
   void extend_all(uint32_t label, double floor);
+  void mark_children(uint32_t label);
+  void extend_if_new(uint32_t parent, uint32_t label, double floor);
   void extend(uint32_t parent, uint32_t label, const Paths& paths, double floor);
+  std::string spelling(const Text& text, uint32_t trail) const;
   const Detail& with_word_ended(const Prefix& prefix);
   void choose_best(double floor, bool has_grown);
   void choose_lists(double floor);
@@ -83,7 +88,9 @@ class Search {
   size_t work_ = 0;
 
   std::vector<Source> sources_;
-  std::vector<double> chosen_;  // Each prefix's mass, or 0 to drop it.
+  std::vector<uint32_t> first_alike_;  // For each label, the head of the list that `next_alike` continues.
+  std::vector<uint32_t> candidates_;   // The labels that are likely enough to extend some prefix.
+  std::vector<double> chosen_;         // Each prefix's mass, or 0 to drop it.
   std::vector<double> ranked_;
   std::vector<uint32_t> places_;
 };

@@ -1,6 +1,7 @@
 #include "trail.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tw::decoding {
 
@@ -19,35 +20,37 @@ void Trail::keep_only(const std::vector<uint32_t*>& ends) {
   for (uint32_t* end : ends) *end = places[*end];
 }
 
-std::string Trail::last_word(uint32_t end, const std::vector<Piece>& pieces) const {
-  std::string word;
-  for (uint32_t at = end; at != kStart; at = steps_[at].previous) {
-    if (steps_[at].is_repeat) continue;
-    const Piece& piece = pieces[steps_[at].label];
-    word.insert(0, piece.text);
-    if (piece.opens_word) break;
+std::string Trail::last_bytes(uint32_t end, size_t count, const std::vector<Piece>& pieces) const {
+  std::string text;
+  for (uint32_t at = end; at != kStart && text.size() < count; at = steps_[at].previous) {
+    if (!steps_[at].is_repeat) text.insert(0, pieces[steps_[at].label].folded);
   }
-  return word;
+  return text.substr(text.size() - std::min(count, text.size()));
 }
 
-Hypothesis Trail::read(uint32_t end, const std::vector<Piece>& pieces) const {
+Hypothesis Trail::read(uint32_t end, const std::vector<Piece>& pieces, bool by_label) const {
   std::vector<Step> path;
   for (uint32_t at = end; at != kStart; at = steps_[at].previous) path.push_back(steps_[at]);
   std::reverse(path.begin(), path.end());
   Hypothesis result{};
   size_t frames = 0;  // Of the open word.
+  bool needs_space = false;
   for (const Step& step : path) {
     const Piece& piece = pieces[step.label];
-    if (!step.is_repeat) result.labels.push_back(step.label);
-    if (!step.is_repeat && piece.opens_word) frames = 0;
-    if (piece.text.empty()) continue;
+    if (!step.is_repeat) {
+      result.labels.push_back(step.label);
+      if (piece.opens_word || by_label) frames = 0;
+      needs_space = needs_space || (piece.opens_word && !result.text.empty());
+      if (!piece.text.empty() && std::exchange(needs_space, false)) result.text += ' ';
+      result.text += piece.text;
+    }
+    if (piece.text.empty() && !by_label) continue;
     if (!frames) result.words.push_back({"", step.frame, 0, 0});
     Word& word = result.words.back();
     if (!step.is_repeat) word.text += piece.text;
     word.end = step.frame + 1;
     word.score += (step.probability - word.score) / ++frames;
   }
-  for (const Word& word : result.words) result.text += (result.text.empty() ? "" : " ") + word.text;
   return result;
 }
 

@@ -38,8 +38,10 @@ class Trail {
   // Drops the steps that lead to none of `ends`, and renumbers those.
   void keep_only(const std::vector<uint32_t*>& ends);
 
-  std::string last_word(uint32_t end, const std::vector<Piece>& pieces) const;
-  Hypothesis read(uint32_t end, const std::vector<Piece>& pieces) const;
+  // The end of the path's folded text.
+  std::string last_bytes(uint32_t end, size_t count, const std::vector<Piece>& pieces) const;
+  // With `by_label`, the hypothesis has a word for each label.
+  Hypothesis read(uint32_t end, const std::vector<Piece>& pieces, bool by_label) const;
 
  private:
   std::vector<Step> steps_{Step{}};

@@ -1,6 +1,7 @@
 """Feed damaged models to both readers, and decode with those that load. tools/fuzz runs this under sanitizers."""
 
 import collections
+import contextlib
 import io
 import random
 import warnings
@@ -69,7 +70,8 @@ def fuzz(rounds, seed):
             with using_twins():
                 assert as_bytes(read(content)) == as_bytes(tables), content
             if tables:
-                decode(tables, rng)
+                with contextlib.suppress(ValueError):  # Damage can leave words that the vocabulary cannot spell.
+                    decode(tables, rng)
             outcomes["arpa", "read" if tables else "refused"] += 1
             try:
                 decode(saved.open_image(resealed(damaged(rng.choice(images), rng, keep_size=True)), "fuzzed"), rng)

@@ -87,6 +87,7 @@ def test_a_bad_frame_is_named_and_a_stream_survives_it(either_decoder, values, f
         (lambda d: BeamDecoder(LETTERS, 3), "start, score and finish"),
         (lambda d: BeamDecoder(LETTERS, alpha=float("nan")), "alpha must be a finite number"),
         (lambda d: BeamDecoder(LETTERS, beam_width=0), "beam_width must be at least 1"),
+        (lambda d: BeamDecoder(LETTERS, beam_width=10**9), "beam_width must be at most 100000"),
         (lambda d: BeamDecoder(LETTERS, hotwords="ab"), "list of phrases"),
         (lambda d: BeamDecoder(LETTERS, hotwords=[" "]), "one or more words"),
         (lambda d: BeamDecoder(LETTERS, hotwords=["a1"]), "hotword 'a1'.*no token has '1'"),
@@ -187,6 +188,11 @@ def test_from_pretrained(folder, labels):
     expected = BeamDecoder(Vocabulary(labels, 4), lm, 0.6, 2, letter_penalty=1.5, score_boundary=False)(logits)
     assert BeamDecoder.from_pretrained(str(folder), beta=2)(logits) == expected
     assert set(expected[0][0].text) == set("ab ")
+
+
+def test_from_pretrained_without_a_language_model(tmp_path):
+    (tmp_path / "alphabet.json").write_text('{"labels": ["", " ", "a", "b"]}')
+    assert BeamDecoder.from_pretrained(tmp_path)(20 * np.eye(4)[[2, 0, 3]])[0][0].text == "ab"
 
 
 def test_from_pretrained_names_what_is_wrong(folder):

@@ -143,11 +143,17 @@ def test_faults_are_named_with_their_line(either_decoder, load, old, new, messag
         load(SMALL.replace(old, new))
 
 
-def test_warns_of_repeats_and_of_words_in_another_encoding(either_decoder, load):
-    with pytest.warns(UserWarning, match="line 12: an n-gram is listed again"):
-        assert load(SMALL.replace("-2 1.5", "-2 <s>")).score(load(SMALL).start(), "1.5")[1] == -0.125
-    with pytest.warns(UnicodeWarning, match=r"caf\\xe9"):
+def test_repeats_that_disagree_and_words_in_another_encoding_are_refused(either_decoder, load):
+    with pytest.raises(ValueError, match="line 12: an n-gram is listed again"):
+        load(SMALL.replace("-2 1.5", "-2 <s>"))
+    assert load(SMALL.replace("-2 1.5", "-0.125 <s>")).score(load(SMALL).start(), "1.5")[1] == -0.125
+    with pytest.raises(ValueError, match=r"caf\\xe9' are not UTF-8"):
         load(SMALL.replace("1.5", "café").encode("latin-1"))
+
+
+def test_a_probability_that_rounding_left_above_one_is_one(either_decoder, load):
+    lm = load(SMALL.replace("-0.125", "2.1e-08"))
+    assert lm.score(lm.start(), "1.5")[1] == 0
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

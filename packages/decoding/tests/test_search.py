@@ -77,7 +77,7 @@ def test_a_beam_with_room_for_every_prefix_is_exhaustive(either_decoder, path, v
     logits[1, seed] = -np.inf
     hotwords = {phrase: bonus for phrase, bonus in HOTWORDS.items() if seed and vocabulary.can_spell(phrase)}
     assert_equals_exhaustive(BeamDecoder(vocabulary, beam_width=700, margin=1), logits, lambda words: 0)
-    decoder = decoder_for(vocabulary, path, beam_width=10**12, hotwords=hotwords, score_boundary=not seed)
+    decoder = decoder_for(vocabulary, path, beam_width=10**5, hotwords=hotwords, score_boundary=not seed)
     assert_equals_exhaustive(decoder, logits, lambda words: text_score(words, hotwords, not seed))
 
 
@@ -194,10 +194,21 @@ def test_the_models_letter_case_does_not_matter(either_decoder, path, tokens):
     )
 
 
-@pytest.mark.parametrize(("tokens", "message"), [("_|xy", "lacks the letters"), ("_ab", "no token .* parts words")])
-def test_warns_of_a_model_that_cannot_help(path, tokens, message):
-    with pytest.warns(UserWarning, match=message):
-        BeamDecoder(Vocabulary(tokens), path)
+@pytest.mark.parametrize("noise", [0.0, 0.5])
+def test_flat_scores_over_many_classes_try_only_the_likeliest_extensions(noise):
+    class Counting:
+        start, finish = staticmethod(tuple), staticmethod(lambda state: 0)
+        score = staticmethod(lambda state, word: (asked.append(word) or word, 0))
+
+    # Each of these pieces ends its word, so that the model sees every extension.
+    vocabulary = Vocabulary(["", *(chr(0x4E00 + n) for n in range(3000))])
+    logits, asked = np.random.default_rng(0).normal(0, noise, (3, len(vocabulary))), []
+    [[best]] = BeamDecoder(vocabulary, Counting(), beta=0)(logits)
+    assert len(asked) < 3 * 100 * len(vocabulary) / 20
+    if noise:
+        assert best.labels == logits.argmax(1).tolist()
+        with using_twins():
+            assert BeamDecoder(vocabulary, beam_width=5)(logits)[0][0].labels == best.labels
 
 
 def test_extreme_scores_and_weights_keep_a_result(either_decoder, path):

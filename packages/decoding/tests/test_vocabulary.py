@@ -69,6 +69,43 @@ def test_bad_arguments(call, message):
         call()
 
 
-def test_warns_of_a_blank_left_at_a_letter():
-    with pytest.warns(UserWarning, match="pass blank=2"):
-        Vocabulary(["a", "|", "[PAD]"])
+@pytest.mark.parametrize(
+    ("tokens", "blank"),
+    [
+        (["a", "|", "[UNK]", "[PAD]"], 3),
+        (["<unk>", "a", "<blk>"], 2),
+        (["<pad>", "a", "<blank>"], 2),
+        (["a", " ", ""], 2),
+        (["<eps>", "a"], 0),
+        (["-", "|", "a"], 0),
+    ],
+)
+def test_an_evident_blank_is_found(tokens, blank):
+    assert Vocabulary(tokens).blank == blank
+
+
+@pytest.mark.parametrize("tokens", ["ab_", "|ab", " ab", "'ab", "今天", ["<s>", "<pad>", "a"]])
+def test_a_blank_that_is_not_evident_must_be_given(tokens):
+    with pytest.raises(ValueError, match="blank must be given"):
+        Vocabulary(tokens)
+    assert Vocabulary(tokens, 0).blank == 0
+
+
+def test_a_letter_is_the_blank_beside_an_evident_one_only_by_name():
+    with pytest.raises(ValueError, match="pass blank=2"):
+        Vocabulary(["a", "|", "[PAD]"], 0)
+    assert pickle.loads(pickle.dumps(Vocabulary(["a", "|", "[PAD]"], "a"))).blank == 0
+
+
+def test_byte_pieces_spell_what_no_other_token_does():
+    vocabulary = Vocabulary(["<pad>", "<0x61>", "<0xC2>", "<0xA3>", "<0x20>", "▁", "a"])
+    assert vocabulary.encode("a£") == [5, 6, 2, 3]
+    assert vocabulary.decode([1, 4, 2, 3, 2]) == "a £\ufffd"
+
+
+def test_given_pieces_replace_the_tokens_marks():
+    pieces = [("", False), ("a", True), ("[b]", False)]
+    vocabulary = pickle.loads(pickle.dumps(Vocabulary(["<pad>", "ĠA", "[b]"], pieces=pieces)))
+    assert vocabulary.decode([1, 2, 1]) == "a[b] a"
+    with pytest.raises(ValueError, match="each of the 2 tokens, but has 3"):
+        Vocabulary("_a", pieces=pieces)

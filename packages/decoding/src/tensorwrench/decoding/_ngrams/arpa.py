@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import re
-import warnings
 import zlib
 from typing import IO, Any
 
@@ -73,7 +72,7 @@ def _read(file: IO[bytes], name: str, likely_size: int) -> Tables:
     while file.read(_CHUNK):  # A compressed file's checksum comes last.
         pass
     words = reader.words
-    _warn_of_oddities(name, words, reader.repeated_line)
+    _check_entries(name, words, reader.repeated_line)
     return Tables(orders, np.frombuffer(words, np.uint8), reader.has_all_contexts)
 
 
@@ -109,16 +108,14 @@ def _read_sections(file: IO[bytes], reader: Any, order: int) -> tuple[str, bytes
     return None
 
 
-def _warn_of_oddities(name: str, words: bytes, repeated_line: int) -> None:
+def _check_entries(name: str, words: bytes, repeated_line: int) -> None:
     if repeated_line:
-        message = f"{name}, line {repeated_line}: an n-gram is listed again, and its first entry counts"
-        warnings.warn(message, UserWarning, stacklevel=5)
+        raise ValueError(f"{name}, line {repeated_line}: an n-gram is listed again, with other numbers: keep one")
     try:
         words.decode()
     except UnicodeDecodeError as error:
         word = words[words.rfind(b"\n", 0, error.start) + 1 : words.index(b"\n", error.start)]
-        message = f"{name}: words such as {_quoted(word)} are not UTF-8, and match no text: save the file as UTF-8"
-        warnings.warn(message, UnicodeWarning, stacklevel=5)
+        raise ValueError(f"{name}: words such as {_quoted(word)} are not UTF-8: save the file as UTF-8") from None
 
 
 def _quoted(text: bytes) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from ...core.atomic import atomic_write
 from ...core.paths import PathLike, as_path
 from .._compiled import compiled_or
-from .._vocabulary import split_words
+from .._vocabulary import split_at_spaces
 from . import saved, twin
 from .arpa import read_arpa
 from .tables import Tables
@@ -70,7 +70,7 @@ class NgramModel:
     def log10_probability(self, words: Iterable[str] | str) -> float:
         """Return that of a sentence, between `<s>` and `</s>`. A word that the model lacks counts as `<unk>`."""
         state, total = self.start(), 0.0
-        for word in split_words(words) if isinstance(words, str) else words:
+        for word in split_at_spaces(words) if isinstance(words, str) else words:
             if not isinstance(word, str):
                 raise TypeError(f"words must be strings, got {word!r}")
             state, score = self.score(state, word)

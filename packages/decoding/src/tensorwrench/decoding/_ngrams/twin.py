@@ -14,6 +14,7 @@ State = tuple[tuple[int, float], ...]
 
 _FIELD = re.compile(rb"[^ \t\r]+")
 _NUMBER = re.compile(rb"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_ROUNDED_ZERO = 2**-13
 _UNKNOWN = word_key(b"<unk>")
 
 
@@ -85,8 +86,9 @@ class ArpaReader:
         n, fields = self.section, _FIELD.findall(line)
         if self.listed == self._counts[n - 1]:
             return "more", line
-        if not (probability := _as_number(fields[0])) <= 0:
+        if not (probability := _as_number(fields[0])) <= _ROUNDED_ZERO:
             return "probability", fields[0]
+        probability = min(probability, 0.0)
         if not n < len(fields) <= n + 2:
             return "fields", line
         if not math.isfinite(backoff := _as_number(fields[-1]) + 0.0 if len(fields) == n + 2 else 0.0):
@@ -103,7 +105,9 @@ class ArpaReader:
                 self._tables[n - 2].values[slot, 1] = -0.0
         self.listed += 1
         if not self._tables[n - 1].add(keys[-1], probability, backoff):
-            self.repeated_line = self.repeated_line or self.line
+            stored = self._tables[n - 1].values[self._tables[n - 1].probe(keys[-1])[0]].tolist()
+            if stored != [probability, backoff][: len(stored)]:
+                self.repeated_line = self.repeated_line or self.line
         elif n == 1:
             self._words += fields[1] + b"\n"
         return None

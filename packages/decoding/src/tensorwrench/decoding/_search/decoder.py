@@ -16,10 +16,12 @@ from .._vocabulary import Vocabulary, Word
 from ..scores import Lengths, Scores, check_frames, check_scores, frame_blocks, refuse_probabilities, split_rows
 from . import twin
 from .numbered import NumberedModel
-from .preparation import Options, as_hotwords, as_number, make_lexicon
+from .preparation import Options, as_hotwords, as_number, hides_word_ends, make_lexicon
 from .pretrained import read_folder
+from .reading import read_words
 
-_WIDEST = 2**30
+_WIDEST_BEAM = 100_000
+_LONGEST_LIST = 2**30
 
 
 class Hypothesis(NamedTuple):
@@ -41,7 +43,7 @@ class BeamDecoder:
         lm: an `NgramModel`, the path of one, or any object with `start()`, `score(state, word)` and `finish(state)`.
         alpha: the weight of `lm`.
         beta: a bonus for each word. By default 1.5 with `lm`, and 0 without.
-        beam_width: the most prefixes that a frame keeps. If all fit, the search is exhaustive.
+        beam_width: the most prefixes that a frame keeps, up to 100,000. If all fit, the search is exhaustive.
         hotwords: words or phrases, each with the bonus that it earns whenever it occurs. A list gives each 5.
         margin: prefixes that score this far under the best are dropped. By default 8, times `sqrt(beam_width / 100)`
             for a wider beam.
@@ -72,7 +74,9 @@ class BeamDecoder:
     ) -> None:
         if not isinstance(vocabulary, Vocabulary):
             raise TypeError(f"vocabulary must be a Vocabulary(tokens, blank), not {type(vocabulary).__name__}")
-        beam_width = min(as_int("beam_width", beam_width, least=1), _WIDEST)
+        beam_width = as_int("beam_width", beam_width, least=1)
+        if beam_width > _WIDEST_BEAM:
+            raise ValueError(f"beam_width must be at most {_WIDEST_BEAM}, got {beam_width}")
         self._settings: dict[str, Any] = {
             "alpha": as_number("alpha", alpha, 0, 100),
             "beta": as_number("beta", (0.0 if lm is None else 1.5) if beta is None else beta, -100, 100),
@@ -84,10 +88,12 @@ class BeamDecoder:
             "score_boundary": bool(score_boundary),
         }
         self._vocabulary, self._lm = vocabulary, _as_model(lm)
-        unigrams = self._lm.unigrams() if hasattr(self._lm, "unigrams") else {}
-        lexicon = make_lexicon(vocabulary, unigrams, self._settings["hotwords"])
-        numbers = {**self._settings, "blank": vocabulary.blank, "weight": self._settings["alpha"] * math.log(10)}
+        lexicon = make_lexicon(vocabulary, self._lm, self._settings["hotwords"], self._settings["beta"] != 0)
         self._module = compiled_or(twin)
+        # The compiled search reads plain words itself, which is faster.
+        self._by_label = self._module is twin or hides_word_ends("".join(piece.text for piece in vocabulary.pieces))
+        numbers = {**self._settings, "blank": vocabulary.blank, "weight": self._settings["alpha"] * math.log(10)}
+        numbers["by_label"] = self._by_label
         self._prepared = self._module.Prepared(lexicon, Options(*(numbers[field] for field in Options._fields)))
         is_compiled = type(self._lm) is NgramModel and type(self._lm._ngrams) is getattr(self._module, "Ngrams", None)
         self._calls_python = self._lm is not None and not (is_compiled and lexicon.words)
@@ -139,7 +145,7 @@ class BeamDecoder:
         def decode(n: int) -> list[Hypothesis]:
             search = self._search(nbest)
             _feed(search, rows[n], f"row {n} of scores", stopped.is_set)
-            return _results(search)
+            return self._results(search)
 
         if threads <= 1:
             return [decode(n) for n in range(len(rows))]
@@ -153,7 +159,7 @@ class BeamDecoder:
 
     def stream(self, nbest: int = 1) -> "DecodingStream":
         """Start a row whose frames come in chunks. Its result is that of the whole row."""
-        return DecodingStream(self._search(_as_nbest(nbest)), len(self._vocabulary))
+        return DecodingStream(self._search(_as_nbest(nbest)), self)
 
     def __repr__(self) -> str:
         settings = {**self._settings, "hotwords": len(self._settings["hotwords"])}
@@ -163,6 +169,7 @@ class BeamDecoder:
         return {"vocabulary": self._vocabulary, "lm": self._lm, **self._settings}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state["beam_width"] = min(state["beam_width"], _WIDEST_BEAM)  # Release 0.2 had no limit.
         BeamDecoder.__init__(self, **state)
 
     def _search(self, nbest: int) -> Any:
@@ -172,19 +179,28 @@ class BeamDecoder:
             model = self._lm and self._lm._ngrams
         return self._module.Search(self._prepared, model, nbest)
 
+    def _results(self, search: Any) -> list[Hypothesis]:
+        hypotheses = []
+        for text, score, spans, labels in search.results():
+            words = list(map(Word._make, spans))
+            if self._by_label:
+                text, words = self._vocabulary.decode(labels), read_words(self._vocabulary, labels, words)
+            hypotheses.append(Hypothesis(text, score, words, labels))
+        return hypotheses
+
 
 class DecodingStream:
     """One row's search, from `BeamDecoder.stream`. Frames are counted from the stream's start."""
 
-    def __init__(self, search: Any, classes: int, /) -> None:
-        self._search, self._classes = search, classes
+    def __init__(self, search: Any, decoder: BeamDecoder, /) -> None:
+        self._search, self._decoder = search, decoder
         self._closed = ""
         self._is_new = True
         self._lock = threading.Lock()
 
     def feed(self, chunk: Scores) -> None:
         """Take the next frames, of shape (T, C). A chunk that is refused leaves the stream as it was."""
-        chunk = check_scores("chunk", chunk, self._classes)
+        chunk = check_scores("chunk", chunk, len(self._decoder.vocabulary))
         check_frames("chunk", chunk)
         with self._lock:
             self._check_open()
@@ -199,13 +215,13 @@ class DecodingStream:
         """Return what `finish` would, but keep the stream open. Later frames may change any of it."""
         with self._lock:
             self._check_open()
-            return _results(self._search)
+            return self._decoder._results(self._search)
 
     def finish(self) -> list[Hypothesis]:
         """End the row, and return its best hypotheses."""
         with self._lock:
             self._check_open()
-            results = _results(self._search)
+            results = self._decoder._results(self._search)
             self._search, self._closed = None, "it is finished"
             return results
 
@@ -242,10 +258,4 @@ def _as_model(lm: Any) -> Any:
 
 
 def _as_nbest(nbest: int) -> int:
-    return min(as_int("nbest", nbest, least=1), _WIDEST)
-
-
-def _results(search: Any) -> list[Hypothesis]:
-    return [
-        Hypothesis(text, score, list(map(Word._make, words)), labels) for text, score, words, labels in search.results()
-    ]
+    return min(as_int("nbest", nbest, least=1), _LONGEST_LIST)

@@ -22,7 +22,8 @@ def read_folder(folder: PathLike) -> dict[str, Any]:
     if not isinstance(labels, list) or "" not in labels or not all(isinstance(label, str) for label in labels):
         raise ValueError(f'{path}: "labels" must list the classes as strings, with "" for the blank')
     kind: Any = "sentencepiece" if alphabet.get("is_bpe") is True else None
-    return {"vocabulary": Vocabulary(labels, "", kind=kind), **_read_model(folder / "language_model")}
+    arguments = _read_model(folder / "language_model") if (folder / "language_model").exists() else {}
+    return {"vocabulary": Vocabulary(labels, "", kind=kind), **arguments}
 
 
 def _read_model(folder: Path) -> dict[str, Any]:

@@ -1,15 +1,20 @@
 """`Prepared` and `Search` of csrc/decoding, for where no compiled module loads. They take the same decisions."""
 
+import codecs
 import collections
 import dataclasses
 import itertools
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..words import is_unspaced
 from .numbered import NumberedModel
 from .preparation import IMPOSSIBLE, Lexicon, Options
+
+_LONGEST_WORD = 256
 
 
 class _Text(NamedTuple):
@@ -18,6 +23,7 @@ class _Text(NamedTuple):
     word: str = ""
     estimate: float = 0.0
     phrase: str = " "  # The longest suffix that begins a hotword.
+    unfinished: bytes = b""  # The start of a character.
 
 
 class _Paths(NamedTuple):
@@ -53,6 +59,7 @@ class Prepared:
             self.words.setdefault(spellings[i], i)
             for start in itertools.accumulate(spellings[i]):
                 self.best.setdefault(start, lexicon.scores[i])
+        self.stems = {start[:-1] for start in self.best}  # Those that a longer word begins with.
         self.bonuses = dict(zip(lexicon.phrases, lexicon.bonuses, strict=True))
         self.credits = {"": 0.0, " ": 0.0}
         for phrase, bonus in self.bonuses.items():
@@ -81,15 +88,16 @@ class Search:
     def results(self) -> list[tuple[Any, ...]]:
         ends = []
         for prefix in self.beam:
-            text, gain = self._end_word(prefix.text)
+            text, gain = self._append(prefix.text, b" ")
             gain += (self._weighted(self.model.finish(text.history)) if self.model else 0) - self._credit(text)
             ends.append((math.log(prefix.all.mass) + self.log_unit + gain, prefix.all.end))
-        results: dict[str, tuple[Any, ...]] = {}
+        results: dict[bytes, tuple[Any, ...]] = {}
         for score, end in sorted(ends, key=lambda pair: -pair[0]):
             if len(results) < self.nbest:
-                words, labels = self._read(end)
-                sentence = " ".join(word[0] for word in words)
-                results.setdefault(sentence, (sentence, score, words, labels))
+                spans, labels = self._read(end)
+                pieces = (self.prepared.lexicon.pieces[label] for label in labels)
+                sentence = b" ".join(b"".join(b" " * opens_word + text for text, _, opens_word in pieces).split())
+                results.setdefault(sentence, ("", score, spans, labels))
         return list(results.values())
 
     def _step(self, probabilities: list[float]) -> None:
@@ -114,7 +122,8 @@ class Search:
         top = max([blank, *range(len(probabilities))], key=probabilities.__getitem__)
         for labels in ({top} - {blank}, sorted(set(range(len(probabilities))) - {top, blank})):
             floor = self._best() * ratio
-            for c, parent in itertools.product([c for c in labels if heaviest * probabilities[c] > floor], sources):
+            likely = [c for c in labels if heaviest * probabilities[c] > floor]
+            for c, parent in self._pairs(likely, sources, probabilities):
                 paths = sources[parent][parent.recent[-1] == c]
                 if paths.mass * probabilities[c] > floor and (parent, c) not in children:
                     self._extend(parent, c, paths, probabilities, floor)
@@ -128,40 +137,87 @@ class Search:
         self.log_unit += math.log(best)
         self.frame += 1
 
+    def _pairs(
+        self, labels: list[int], sources: dict[_Prefix, tuple[_Paths, _Paths]], probabilities: list[float]
+    ) -> Iterable[tuple[int, _Prefix]]:
+        """Return the extensions to try. Past the budget, the label of rank k extends the best `budget / k` prefixes."""
+        budget = max(4 * max(self.options.beam_width, len(sources)), 2048)
+        if self.is_exhaustive or len(labels) * len(sources) <= budget:
+            return itertools.product(labels, sources)
+        parents = sorted(sources, key=lambda prefix: -sources[prefix][0].mass)
+        ranked = enumerate(sorted(labels, key=lambda label: -probabilities[label]), 1)
+        return ((label, parent) for rank, label in ranked for parent in parents[: budget // rank])
+
     def _emit(self, paths: _Paths, label: int, is_repeat: bool, probabilities: list[float]) -> _Paths:
         self.steps.append((paths.end, self.frame, label, is_repeat, probabilities[label]))
         return _Paths(paths.mass * probabilities[label], len(self.steps) - 1)
 
     def _extend(self, parent: _Prefix, label: int, paths: _Paths, probabilities: list[float], floor: float) -> None:
         _, piece, opens_word = self.prepared.lexicon.pieces[label]
-        text, gain = self._end_word(parent.text) if opens_word else (parent.text, 0.0)
-        if piece:
-            word, gain = text.word + piece, gain - text.estimate - self._credit(text)
-            best = self.prepared.best.get(word, self.prepared.lexicon.unknown_score - self._penalty(word))
-            estimate = self.options.beta + self._weighted(best)
-            text = text._replace(word=word, estimate=estimate, phrase=self._follow(text.phrase + piece))
-            gain += estimate + self._credit(text)
+        text, gain = self._append(parent.text, b" " * opens_word + piece)
         factor = math.exp(min(max(gain, -250), 250))
         if paths.mass * factor * probabilities[label] > floor:
             own = self._emit(_Paths(paths.mass * factor, paths.end), label, False, probabilities)
             self.beam.append(_Prefix(text, (*parent.recent, label)[-3:], parent, factor, _Paths(), own))
 
-    def _end_word(self, text: _Text) -> tuple[_Text, float]:
-        if not text.word:
-            return text, 0.0
-        history, score, prepared = text.history, 0.0, self.prepared
-        if self.model and not prepared.words:
-            history, score = self.model.score(history, text.word)
-        elif self.model:
-            word = min(prepared.words.get(text.word, prepared.unknown), prepared.unknown)
-            history, score = self.model.score(history, word)
-            if word == prepared.unknown and score < IMPOSSIBLE:
-                score = prepared.lexicon.unknown_score
-            score -= 0 if text.word in prepared.words else self._penalty(text.word)
-        ended = _Text(history, hash((text.finished, text.word)), phrase=self._follow(text.phrase + " "))
-        bonus = sum(prepared.bonuses.get(ended.phrase[i:], 0) for i in range(len(ended.phrase)))
-        gain = self.options.beta + self._weighted(score) + bonus + self._credit(ended)
-        return ended, gain - text.estimate - self._credit(text)
+    def _append(self, text: _Text, piece: bytes) -> tuple[_Text, float]:
+        """Return the longer text, and its gain in score."""
+        gain = -text.estimate - self._credit(text)
+        pending = text.unfinished + piece
+        characters, size = codecs.utf_8_decode(pending, "surrogateescape", False)
+        for character in characters:
+            is_word = self._is_unspaced(character)  # To the hotwords, each such letter is a word.
+            is_in_word = text.word and not self._is_unspaced(text.word[-1])
+            space = " " if is_in_word and (is_word or character == " ") else ""
+            for step in space + character.strip(" ") + " " * is_word:
+                text = text._replace(phrase=self._follow(text.phrase + step))
+                gain += sum(self.prepared.bonuses.get(text.phrase[i:], 0) for i in range(len(text.phrase)))
+            if character == " ":
+                text, closed = self._close_words(text, True)
+                gain += closed
+            else:
+                text = text._replace(word=text.word + character)
+        text, closed = self._close_words(text, False)
+        best = self.prepared.best.get(text.word, self.prepared.lexicon.unknown_score - self._penalty(text.word))
+        estimate = self.options.beta + self._weighted(best) if text.word else 0.0
+        text = text._replace(estimate=estimate, unfinished=pending[size:])
+        return text, gain + closed + estimate + self._credit(text)
+
+    def _is_unspaced(self, character: str) -> bool:
+        return self.prepared.lexicon.by_character and is_unspaced(character)
+
+    def _close_words(self, text: _Text, is_ended: bool) -> tuple[_Text, float]:
+        gain = 0.0
+        while size := self._first_word_size(text.word, is_ended):
+            history, score = self._score_word(text.history, text.word[:size])
+            gain += self.options.beta + self._weighted(score)
+            text = _Text(history, hash((text.finished, text.word[:size])), text.word[size:], phrase=text.phrase)
+        return text, gain
+
+    def _first_word_size(self, letters: str, is_ended: bool) -> int:
+        if not self.prepared.lexicon.by_character:
+            return len(letters) if is_ended else 0
+        if not is_ended and letters in self.prepared.stems:
+            return 0
+        sizes = itertools.accumulate(len(letter.encode(errors="surrogateescape")) for letter in letters)
+        ends = [
+            end
+            for end, size in enumerate(sizes, 1)
+            if is_unspaced(letters[end - 1 : end + 1]) or (is_ended and end == len(letters)) or size >= _LONGEST_WORD
+        ]
+        return max((end for end in ends if letters[:end] in self.prepared.words), default=min(ends, default=0))
+
+    def _score_word(self, history: int, word: str) -> tuple[int, float]:
+        prepared = self.prepared
+        if not self.model:
+            return history, 0.0
+        if not prepared.words:
+            return self.model.score(history, word.encode(errors="surrogateescape").decode(errors="replace"))
+        number = min(prepared.words.get(word, prepared.unknown), prepared.unknown)
+        history, score = self.model.score(history, number)
+        if number == prepared.unknown and score < IMPOSSIBLE:
+            score = prepared.lexicon.unknown_score
+        return history, score - (0 if word in prepared.words else self._penalty(word))
 
     def _choose(self, floor: float) -> set[_Prefix]:
         futures: dict[Any, set[Any]] = collections.defaultdict(set)
@@ -169,7 +225,7 @@ class Search:
         for prefix in sorted(self.beam, key=lambda prefix: -prefix.all.mass):
             if prefix.all.mass <= floor and (self.nbest == 1 or len(chosen) >= 2 * self.nbest):
                 break
-            history, finished, word, _, phrase = prefix.text
+            history, finished, word, _, phrase, _ = prefix.text
             matters = word in self.prepared.best or (self.model and not self.prepared.words)
             future = history, word if matters else bool(word), phrase, prefix.recent
             has_room = future in futures or len(futures) < self.options.beam_width
@@ -179,18 +235,17 @@ class Search:
         return chosen
 
     def _read(self, end: int) -> tuple[list[tuple[str, int, int, float]], list[int]]:
-        path, labels = [], []
+        """Return each label's frames and mean probability, and the labels."""
+        path = []
         while end >= 0:
             path.append(self.steps[end])
             end = path[-1][0]
-        words: list[list[tuple[str, int, float]]] = [[]]
+        runs: list[tuple[int, int, list[float]]] = []
         for _, frame, label, is_repeat, probability in reversed(path):
-            text, _, opens_word = self.prepared.lexicon.pieces[label]
-            labels += [] if is_repeat else [label]
-            words += [[]] if opens_word and not is_repeat else []
-            words[-1] += [("" if is_repeat else text, frame, probability)] if text else []
-        columns = [tuple(zip(*word, strict=True)) for word in words if word]
-        return [("".join(texts), at[0], at[-1] + 1, sum(ps) / len(ps)) for texts, at, ps in columns], labels
+            if not is_repeat:
+                runs.append((label, frame, []))
+            runs[-1][2].append(probability)
+        return [("", at, at + len(ps), sum(ps) / len(ps)) for _, at, ps in runs], [run[0] for run in runs]
 
     def _best(self) -> float:
         return max(prefix.all.mass * math.exp(-self._credit(prefix.text)) for prefix in self.beam)
@@ -202,7 +257,8 @@ class Search:
         return max(self.prepared.credits.get(text.phrase[i:], 0.0) for i in range(len(text.phrase) + 1))
 
     def _penalty(self, word: str) -> float:
-        return self.options.unknown_penalty + self.options.letter_penalty * len(word) if self.prepared.words else 0
+        letters = sum(byte & 0xC0 != 0x80 for byte in word.encode(errors="surrogateescape"))
+        return self.options.unknown_penalty + self.options.letter_penalty * letters if self.prepared.words else 0
 
     def _weighted(self, log10: float) -> float:
         return self.options.weight * min(max(log10, -1e4), 1e4)
