@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 import html
 import json
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, strategies as st
 
+from tensorwrench.decoding.words import display_width, split_words
 from tensorwrench.speech import TimedWord, Transcript, save_transcript
 from tensorwrench.speech._subtitles.cues import make_cues
 
@@ -41,6 +43,24 @@ def test_cues_keep_every_word_and_can_be_read(words):
     assert times == sorted(times)
 
 
+@pytest.mark.parametrize(
+    "sentence", ["今天早上我们坐火车去了海边，天气很好。", "วันนี้เราไปเที่ยวทะเลกัน อากาศดีมาก ", "用iPhone看 TV。"]
+)
+@pytest.mark.parametrize("has_sentences", [False, True])
+def test_scripts_without_spaces_give_cues_that_can_be_read(sentence, has_sentences):
+    text = (sentence if has_sentences else sentence.replace("。", "")) * 9
+    words = [TimedWord(word, n / 8, (n + 1) / 8, 1) for n, word in enumerate(split_words(text))]
+    transcript = Transcript("a.wav", 60, words, text)
+    cues = make_cues(transcript)
+    lines = [line for cue in cues for line in cue.lines]
+    assert transcript.text == text.strip() and all(line in text for line in lines)
+    assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+    assert all(cue.end - cue.start <= 7 and len(cue.lines) <= 2 for cue in cues)
+    assert max(map(display_width, lines)) <= 42 and not any(line[0] in "，。" for line in lines)
+    if has_sentences and "。" in sentence:
+        assert [cue.lines for cue in cues] == [[sentence]] * 9
+
+
 def test_subrip(tmp_path):
     save_transcript(spoken("One. Two", 3599.7), tmp_path / "a.SRT")
     expected = "1\n00:59:59,700 --> 01:00:00,000\nOne.\n\n2\n01:00:00,000 --> 01:00:01,000\nTwo\n\n"
@@ -52,7 +72,7 @@ def test_ffmpeg_shows_markup_in_subrip_as_text(tmp_path):
     save_transcript(spoken(MARKUP), tmp_path / "a.srt")
     with av.open(str(tmp_path / "a.srt")) as file:
         shown = [each.dialogue.decode() for packet in file.demux() if packet.size for each in packet.decode()]
-    assert " ".join(shown).replace("\u2060", "").replace("｛", "{").split() == MARKUP.split()  # noqa: RUF001
+    assert " ".join(shown).replace("\u2060", "").replace("｛", "{").split() == MARKUP.split()
     assert (tmp_path / "a.srt").read_text("utf-8").count("-->") == len(shown)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...core.atomic import atomic_write
 from ...core.paths import PathLike, as_path
+from ...decoding.words import join_words
 from .._transcription.transcript import Transcript
 from .cues import Cue, make_cues
 
@@ -90,7 +91,7 @@ def _textgrid(transcript: Transcript) -> Iterator[str]:
     yield from ("item []:", "    item [1]:")
     tier = ['class = "IntervalTier"', 'name = "words"', *extent, f"intervals: size = {len(intervals)}"]
     for number, (start, end, texts) in enumerate(intervals, 1):
-        quoted = " ".join(texts).replace('"', '""')
+        quoted = join_words(texts).replace('"', '""')
         tier += [f"intervals [{number}]:", f"    xmin = {start:.7f}", f"    xmax = {end:.7f}", f'    text = "{quoted}"']
     yield from (f"        {line}" for line in tier)
 

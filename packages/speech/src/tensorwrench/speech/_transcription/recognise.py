@@ -36,7 +36,8 @@ def transcribe(
     for scores, read in model._pieces(audio, track, channel, verbose):
         stream.feed(scores)
         duration = read
-    return _in_seconds(stream.finish()[0].words, audio, duration, model)
+    [best] = stream.finish()
+    return _in_seconds(best.words, best.text, audio, duration, model)
 
 
 def align(
@@ -58,12 +59,14 @@ def align(
     model = model if isinstance(model, AcousticModel) else load_model(model)
     scored = model._pieces(audio, track, channel, verbose)
     pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *scored, strict=True)
-    return _in_seconds(align_text(torch.cat(pieces), text, model.vocabulary, partial), audio, durations[-1], model)
+    return _in_seconds(
+        align_text(torch.cat(pieces), text, model.vocabulary, partial), text, audio, durations[-1], model
+    )
 
 
-def _in_seconds(words: list[Word], audio: PathLike, duration: float, model: AcousticModel) -> Transcript:
+def _in_seconds(words: list[Word], text: str, audio: PathLike, duration: float, model: AcousticModel) -> Transcript:
     def seconds(frame: int) -> float:
         return min(frame * model.frame_samples / model.sample_rate, duration)
 
     timed = [TimedWord(word.text, seconds(word.start), seconds(word.end), word.score) for word in words]
-    return Transcript(os.fspath(audio), duration, timed)
+    return Transcript(os.fspath(audio), duration, timed, text)
