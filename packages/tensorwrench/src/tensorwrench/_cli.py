@@ -107,6 +107,7 @@ def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.Argument
     for command in (transcribe, align):
         models = "a Hugging Face CTC model, by name or folder, or the demo's folder"
         command.add_argument("--model", required=True, metavar="NAME", help=models)
+        command.add_argument("--language", metavar="L", help="for a model with an adapter for each, such as fra in MMS")
         command.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
         _add_sound_options(command)
 

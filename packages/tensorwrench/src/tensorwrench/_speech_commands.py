@@ -20,7 +20,7 @@ def transcribe(args: argparse.Namespace) -> int:
     options = {"alpha": args.alpha, "beta": args.beta, "beam_width": args.beam}
     options["hotwords"] = args.hotwords and speech.read_hotwords(args.hotwords, encoding=args.encoding)
     options["lm"] = args.lm and ctc.NgramModel.load(args.lm)
-    model = speech.load_model(args.model, usable_device(args.device))
+    model = speech.load_model(args.model, usable_device(args.device), language=args.language)
     decoder = ctc.BeamDecoder(model.vocabulary, **{name: value for name, value in options.items() if value is not None})
 
     is_shared = len(args.audio) > 1 and args.output and _NAME not in str(args.output)
@@ -50,7 +50,7 @@ def align(args: argparse.Namespace) -> int:
     text = load_text(args.text, encoding=args.encoding)
     if not text.split():
         raise ValueError(f"{args.text}: holds no words")
-    model = speech.load_model(args.model, usable_device(args.device))
+    model = speech.load_model(args.model, usable_device(args.device), language=args.language)
     transcript = speech.align(
         args.audio, text, model, partial=args.partial, track=args.track, channel=args.channel, verbose=True
     )

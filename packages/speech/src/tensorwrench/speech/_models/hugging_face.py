@@ -1,25 +1,29 @@
 """The CTC models of transformers."""
 
+import difflib
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...core._optional import require
-from ...ctc import Vocabulary
 from .acoustic import AcousticModel
 from .hugging_face_config import read_config
+from .hugging_face_labels import make_vocabulary, read_languages
 
 _PROBE_SECONDS = 0.96  # A whole number of frames of 10, 20, 30, 40, 60, 80 or 160 ms.
 
 
-def load_hugging_face(name: str, device: torch.device) -> AcousticModel:
+def load_hugging_face(name: str, device: torch.device, language: str | None) -> AcousticModel:
     transformers = require("transformers", "a Hugging Face model")
     try:
         config = read_config(transformers, name)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False)
+        languages = read_languages(transformers, name)
+        tokenizer = _load_tokenizer(transformers, name, config, language, languages)
         network, loading = _load_quietly(transformers, name, config)
+        if languages:
+            _load_adapter(network, tokenizer.target_lang, len(languages))
     except Exception as error:  # Each file's reader has errors of its own.
         raise ValueError(f"model {name!r} cannot be loaded: {error}") from error
     # transformers fills these with random numbers. The mask's embedding serves only in training.
@@ -39,7 +43,39 @@ def load_hugging_face(name: str, device: torch.device) -> AcousticModel:
     frames = len(long) - len(short)
     if frames < 1 or samples % frames:
         raise ValueError(f"model {name!r} gives {frames} frames for {samples} samples, so its frame rate is unclear")
-    return AcousticModel(forward, _vocabulary(tokenizer, long.shape[1], config.pad_token_id), rate, samples // frames)
+    try:
+        vocabulary = make_vocabulary(tokenizer, config, long.shape[1], int(long.argmax(1).mode().values))
+    except ValueError as error:
+        raise ValueError(f"model {name!r} cannot be loaded: {error}") from error
+    return AcousticModel(forward, vocabulary, rate, samples // frames)
+
+
+def _load_tokenizer(transformers: Any, name: str, config: Any, language: str | None, languages: list[str]) -> Any:
+    if language is not None and not languages:
+        raise ValueError(f"it has no languages to choose from, so language must be left out, got {language!r}")
+    saved = transformers.models.auto.tokenization_auto.get_tokenizer_config(name).get("target_lang")
+    chosen = saved if language is None else language
+    if languages and chosen not in languages:
+        closest = difflib.get_close_matches(chosen or "", languages, n=10, cutoff=0)
+        raise ValueError(
+            f"language (--language) must be one of its {len(languages)}, such as {', '.join(closest)}, got {chosen!r}"
+        )
+    options = {"target_lang": saved or chosen} if languages else {}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=False, **options)
+    if languages:
+        tokenizer.set_target_lang(chosen)  # Unlike loading, this drops the saved language's added tokens.
+    return tokenizer
+
+
+def _load_adapter(network: Any, language: str, languages: int) -> None:
+    """Nothing records which language the main weights are of, so they serve only if there is just one."""
+    try:
+        if getattr(network.config, "adapter_attn_dim", None) is None:
+            raise OSError(f"it has no adapters, so its weights may not be those of language {language!r}")
+        network.load_adapter(language)
+    except OSError:
+        if languages > 1:
+            raise
 
 
 def _load_quietly(transformers: Any, name: str, config: Any) -> tuple[Any, dict[str, Any]]:
@@ -57,18 +93,3 @@ def _load_quietly(transformers: Any, name: str, config: Any) -> tuple[Any, dict[
         )
     finally:
         transformers.logging.set_verbosity(verbosity)
-
-
-def _vocabulary(tokenizer: Any, classes: int, configured_blank: int) -> Vocabulary:
-    """A tokenizer may have more tokens than the model has classes, or fewer."""
-    tokens = {label: token for token, label in tokenizer.get_vocab().items()}
-    for label in tokenizer.all_special_ids:
-        tokens[label] = "<special>"
-    # In transformers 5, the attribute of a loaded tokenizer is "|" whatever was saved.
-    gap = tokenizer.special_tokens_map.get("word_delimiter_token", getattr(tokenizer, "word_delimiter_token", None))
-    if gap is not None and str(gap) in tokenizer.get_vocab():
-        tokens[tokenizer.get_vocab()[str(gap)]] = " "
-    blank = tokenizer.pad_token_id  # The class that the tokenizer's own decoding drops.
-    if blank is None or blank >= classes:
-        blank = configured_blank
-    return Vocabulary([tokens.get(label, "<unused>") for label in range(classes)], blank)
