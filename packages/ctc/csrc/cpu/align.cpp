@@ -177,6 +177,7 @@ class Search {
   void find_ceilings() {
     scratch_.ceilings[0] = 0;
     for (int t = 0; t < row_.frames; ++t) {
+      if (t % kRun == 0) throw_if_interrupted();
       V best = broadcast(kUnreached);
       for (int c = 0; c < columns_; c += kWidth) best = larger(read_columns(batch_.scores.frame<T>(t, n_), c), best);
       const double top = at(fold_max(best), 0);
@@ -236,6 +237,7 @@ class Search {
     int64_t recorded = 0;
     for (int t = begin; t < end; ++t) {
       if ((t - begin) % kRun == 0) {
+        throw_if_interrupted();
         if (goal.score > kUnreached)
           drop_below(goal.score - rounding - (scratch_.ceilings[goal.frames] - scratch_.ceilings[t]));
         fit_band(t, goal);

@@ -4,6 +4,7 @@
 // instructions a vector, where gathering and scattering would cost some for each lane.
 #pragma once
 
+#include "common/cpu/interrupt.h"
 #include "cpu/columns.h"
 #include "cpu/rows.h"
 
@@ -81,6 +82,7 @@ class Sweep {
     shares_ = trail_.shares + int64_t{side.steps_before} * vectors;
     Band band{0, 0};
     for (int start = 0; start < side.steps && offset == offset; start += kWidth) {
+      throw_if_interrupted();
       const int count = std::min(kWidth, side.steps - start);
       offset += columns_.emit(side, start, count);
       if (side.call->with_gradients) {
@@ -106,6 +108,7 @@ class Sweep {
   // Takes the `posteriors` of the side's last step back to its first, and saves the gradients.
   void walk_back(const Side& side) {
     for (int start = round_up(side.steps, kWidth) - kWidth; start >= 0; start -= kWidth) {
+      throw_if_interrupted();
       const int count = std::min(kWidth, side.steps - start);
       columns_.clear(side, start, count);
       retreat_block(trail_.bands[(side.steps_before + start) / kWidth], side, count);

@@ -5,6 +5,7 @@
 
 #include "common/binding/tensor.h"
 #include "common/context.h"
+#include "common/cpu/interrupt.h"
 
 namespace tw {
 
@@ -96,14 +97,26 @@ class Call {
     return {object, "", address(object), like.shape, strides, like.element};
   }
 
-  // Other Python threads may run meanwhile.
+  // Other Python threads may run meanwhile, and so may signal handlers. An exception from one ends the call.
   template <typename Kernel, typename Problem>
   void launch(Kernel kernel, const Problem& problem) const {
-    const py::gil_scoped_release unlocked;
-    kernel(problem, context);
+    try {
+      const py::gil_scoped_release unlocked;
+      const InterruptWatch watch(signal_handler_raised);
+      kernel(problem, context);
+    } catch (const Interrupted&) {
+      throw py::error_already_set();
+    }
   }
 
  private:
+  static bool signal_handler_raised() {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool raised = PyErr_CheckSignals() != 0;
+    PyGILState_Release(state);
+    return raised;
+  }
+
   py::object field(PyObject* name) const { return attribute(target_, name); }
   bool is_here(const Tensor& tensor) const { return attribute(tensor.object, TW_NAME("device")).equal(device_); }
   static void* address(py::handle object) { return to_pointer(call_method(object, TW_NAME("data_ptr"))); }

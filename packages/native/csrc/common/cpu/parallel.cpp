@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <chrono>
+#include <thread>
+
 namespace tw {
 namespace {
 
@@ -18,15 +21,48 @@ GompParallel find_runtime() {
   return nullptr;
 }
 
+struct Team {
+  void (*task)(void*);
+  void* state;
+  InterruptWatch* watch;
+  std::atomic<int> working{0};
+  std::atomic<bool> interrupted{false};
+};
+
+// The calling thread must go on polling for signals while another has a long item. OpenMP's barrier would not let it.
+void wait_for_the_others(Team& team) {
+  const auto sleeps_from = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
+  while (team.working > 0) {
+    if (team.watch->is_interrupted()) team.interrupted = true;
+    if (std::chrono::steady_clock::now() < sleeps_from) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+}
+
+void work_in_team(void* state) {
+  Team& team = *static_cast<Team*>(state);
+  const InterruptWatch::Joined joined(team.watch);
+  ++team.working;
+  try {
+    team.task(team.state);
+  } catch (const Interrupted&) {
+    team.interrupted = true;
+  }
+  --team.working;
+  if (team.watch && team.watch->is_on_this_thread()) wait_for_the_others(team);
+}
+
 }  // namespace
 
 void run_on_threads(int threads, void (*task)(void*), void* state) {
   static const GompParallel parallel = find_runtime();
-  if (parallel) {
-    parallel(task, state, threads, 0);
-  } else {
-    task(state);
-  }
+  if (!parallel) return task(state);
+  Team team{task, state, InterruptWatch::current()};
+  parallel(work_in_team, &team, threads, 0);
+  if (team.interrupted) throw Interrupted{};
 }
 
 }  // namespace tw
