@@ -55,7 +55,7 @@ PACKAGES = {"ctc": (ctc_kernels.kernels, ctc_calls), "cuda-lightconv": (lightcon
 @pytest.mark.parametrize("package", PACKAGES)
 def test_every_architecture_has_every_kernel_and_none_spills(package):
     found = resources(PACKAGES[package][0].module.__file__)
-    assert sorted(found) == [75, 80, 90, 100, 120]
+    assert sorted(found) == [75, 80, 86, 90, 100, 120]
     assert all(kernels.keys() == found[80].keys() for kernels in found.values())
     assert [(code, name) for code, kernels in found.items() for name, usage in kernels.items() if usage.stack] == []
 

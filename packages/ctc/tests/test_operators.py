@@ -8,6 +8,8 @@ import torch
 import torch.export.passes
 from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
@@ -298,3 +300,33 @@ def test_without_torchs_private_names_calls_take_the_operator(case, device, monk
 def test_the_saved_size_is_the_one_that_compilers_have_cached(case):
     """Inductor's disk cache asserts the size that version 0.1 gave. Another size needs an operator of another name."""
     assert _operators.loss_forward.overload(*case, 0, 0, False, True, True)[1].shape == (1348,)
+
+
+@pytest.mark.parametrize("on_host", [(), ("lengths",), ("targets",), ("targets", "lengths")])
+def test_a_call_with_host_tensors_is_kept_out_of_cuda_graphs(on_host):
+    """A captured graph would repeat the first batch's lengths. Fake tensors show the traced operators with no GPU."""
+    with FakeTensorMode(shape_env=ShapeEnv()):
+        places = {name: "cpu" if name in on_host else "cuda:0" for name in ("targets", "lengths")}
+        scores, lengths = torch.empty(50, 4, 9, device="cuda:0"), torch.empty(4, dtype=int, device=places["lengths"])
+        inputs = scores, torch.empty(4, 7, dtype=int, device=places["targets"]), lengths, lengths
+    graph = make_fx(lambda *batch: (ctc_loss(*batch), forced_align(*batch)), tracing_mode="fake")(*inputs).graph
+    operators = [node.target for node in graph.nodes if str(node.target).startswith("tensorwrench")]
+    expected = [_operators.loss_forward, _operators.best_path]
+    assert operators == [operator.host_overload if on_host else operator.overload for operator in expected]
+    if hasattr(torch.Tag, "cudagraph_unsafe"):
+        assert [torch.Tag.cudagraph_unsafe in operator.tags for operator in operators] == [bool(on_host)] * 2
+
+
+def test_the_operator_for_host_tensors_trains_alike(case):
+    def function(*batch, **_):
+        return _operators.loss_forward.host_overload(*batch, 0, 0, False, True, True)[0]
+
+    assert_close(ours(case, case.scores.device, function=function), ours(case, case.scores.device, from_logits=True))
+
+
+def test_reduce_overhead_reads_each_batchs_lengths(gpu):
+    compiled = torch.compile(ctc_loss, mode="reduce-overhead")
+    for _ in range(5):
+        case = random_case(40, 4, 6, 8)
+        scores = case.scores.to(gpu)
+        assert_close(compiled(scores, *case[1:]).clone(), ctc_loss(scores, *case[1:]))

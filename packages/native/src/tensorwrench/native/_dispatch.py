@@ -1,6 +1,7 @@
 """Choose each call's route: straight to a kernel, through `torch.library`, or to the fallback."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
@@ -15,6 +16,9 @@ from ._memory import is_plain, readable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Route = Literal["kernel", "fallback"]
+
+# A torch that lacks this tag makes no CUDA graph of a function that has a tensor on the CPU.
+_NOT_IN_CUDA_GRAPHS = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
 
 
 class Operator:
@@ -61,10 +65,13 @@ class Operator:
         self._attach: dict[Route, Callable[..., Any]] = {}  # Puts a direct call's results into autograd's graph.
         self._transformable: Any = None
         self.overload: Any = None
+        self.host_overload: Any = None
         if shapes is not None:
-            self.overload = _define(kernels, schema, self._implementation, "CompositeExplicitAutograd").default
-            torch.library.register_fake(self.overload, shapes, lib=kernels.library)
-            torch.library.register_vmap(self.overload, self._map_slices, lib=kernels.library)
+            self.overload = self._define_overload(schema, self._capturable_implementation, shapes)
+            # A CUDA graph would freeze the values of lengths that are on the CPU. So a call with such a tensor names a
+            # second operator, which the compiler keeps out of its graphs.
+            host_schema = schema.replace("(", "_with_host_tensors(", 1)
+            self.host_overload = self._define_overload(host_schema, self._implementation, shapes, *_NOT_IN_CUDA_GRAPHS)
 
     def derivative(
         self, inputs: int, save: Callable[..., Any], route: Route | None = None
@@ -83,6 +90,7 @@ class Operator:
                 return backward
             self._attach = {"kernel": attach, "fallback": attach} | self._attach
             derivative.register(self.overload, self._kernels.library)
+            derivative.register(self.host_overload, self._kernels.library)
             self._transformable = derivative.transformable_function(self.overload)
             return backward
 
@@ -126,7 +134,7 @@ class Operator:
         transformed = private.is_transformed()
         if self._differentiable_fallback and (transformed or self.overload is None or _needs_torch_operators(tensors)):
             return self._fall_back(arguments)
-        operator = self.overload
+        operator = self.host_overload if _has_host_tensor(tensors) else self.overload
         if self._transformable is not None and transformed:
             if compiling:
                 private.break_graph()  # The compiler cannot trace an operator's derivative under `torch.func`.
@@ -134,6 +142,23 @@ class Operator:
                 operator = self._transformable.apply
         results = operator(*arguments)
         return results[0] if self._returns_saved_state else results
+
+    def _define_overload(
+        self, schema: str, implementation: Callable[..., Any], shapes: Callable[..., Any], *tags: torch.Tag
+    ) -> Any:
+        overload = _define(self._kernels, schema, implementation, "CompositeExplicitAutograd", *tags).default
+        torch.library.register_fake(overload, shapes, lib=self._kernels.library)
+        torch.library.register_vmap(overload, functools.partial(self._map_slices, overload), lib=self._kernels.library)
+        return overload
+
+    def _capturable_implementation(self, *arguments: Any) -> Any:
+        """A program that an earlier release exported may give this operator tensors on the CPU."""
+        if _has_host_tensor(arguments[: self._tensor_count]) and torch.cuda.is_current_stream_capturing():
+            raise ValueError(
+                f"{self._kernels.package}::{self._name} needs all its tensors on {arguments[0].device} while a CUDA "
+                "graph is captured, since the graph would keep this batch's lengths: move them, or export again"
+            )
+        return self._implementation(*arguments)
 
     def _implementation(self, *arguments: Any) -> Any:
         """What the `torch.library` operator runs on real tensors. Its results' shapes follow from theirs alone."""
@@ -158,12 +183,12 @@ class Operator:
         with torch.autocast(kind, enabled=False) if casts else contextlib.nullcontext():
             return self._fallback(*tensors, *arguments[self._tensor_count :])
 
-    def _map_slices(self, info: Any, dimensions: tuple[int | None, ...], *arguments: Any) -> tuple[Any, Any]:
+    def _map_slices(
+        self, overload: Any, info: Any, dimensions: tuple[int | None, ...], *arguments: Any
+    ) -> tuple[Any, Any]:
         """The rule for `vmap`."""
         pairs = list(zip(arguments, dimensions, strict=True))
-        slices = [
-            self.overload(*(a if d is None else a.select(d, i) for a, d in pairs)) for i in range(info.batch_size)
-        ]
+        slices = [overload(*(a if d is None else a.select(d, i) for a, d in pairs)) for i in range(info.batch_size)]
         if self._result_count == 1:
             return torch.stack(slices), 0
         return tuple(torch.stack(parts) for parts in zip(*slices, strict=True)), (0,) * self._result_count
@@ -174,10 +199,15 @@ def define_for_torchscript(kernels: Kernels, schema: str, function: Callable[...
     return _define(kernels, schema, function, "CompositeImplicitAutograd")
 
 
-def _define(kernels: Kernels, schema: str, implementation: Callable[..., Any], key: str) -> Any:
-    name = kernels.library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+def _define(kernels: Kernels, schema: str, implementation: Callable[..., Any], key: str, *tags: torch.Tag) -> Any:
+    name = kernels.library.define(schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
     kernels.library.impl(name, implementation, key)
     return getattr(getattr(torch.ops, kernels.namespace), name)
+
+
+def _has_host_tensor(tensors: tuple[Any, ...]) -> bool:
+    """Whether a call that runs on a GPU has a tensor on the CPU."""
+    return tensors[0].is_cuda and any(tensor is not None and tensor.device.type == "cpu" for tensor in tensors)
 
 
 def _needs_torch_operators(tensors: tuple[Tensor | None, ...]) -> bool:

@@ -142,13 +142,15 @@ class Stacker:
         kinds = self.nested.kinds
         if torch.compiler.is_compiling() or complex in kinds:
             return torch.tensor(numbers, dtype=self.dtype, device=self.device)
+        values: Any = numbers
         if self.dtype.is_floating_point:
             values = np.fromiter(numbers, np.float64, len(numbers))
         elif self.dtype == torch.int64 and float not in kinds:
             values = np.fromiter(numbers, np.int64, len(numbers))
-        else:
-            return torch.tensor(numbers, dtype=self.dtype, device=self.device)
-        return torch.as_tensor(values, dtype=self.dtype, device=self.device)
+        if self.device is None or self.device.type != "cuda":
+            return torch.as_tensor(values, dtype=self.dtype, device=self.device)
+        # This memory is not pinned, so the driver has read it when `to` returns, and the GPU is not waited for.
+        return torch.as_tensor(values, dtype=self.dtype, device="cpu").to(self.device, non_blocking=True)
 
     def _rows(self, rows: Rows) -> Tensor:
         """Pad rows of Python numbers with one conversion and one scatter."""
