@@ -3,26 +3,18 @@
 import copy
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import Tensor, nn
 
-from tensorwrench.lightconv import accelerate, lightconv
+from tensorwrench.lightconv import accelerate
 
 from .harness import Options, Table, race
 
 
-def causal_conv1d_fn(x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: Any = None, **_: Any) -> Tensor:
-    """The manual's recipe for Mamba, which never calls its `nn.Conv1d`."""
-    return lightconv(x.mT, weight, weight.shape[1] - 1, layout="BTC", bias=bias, activation=activation).mT
-
-
-def step(model: nn.Module, x: Tensor, backward: bool, patches: dict[str, Any]) -> Callable[[], Tensor]:
-    from transformers.models.mamba import modeling_mamba
-
+def step(model: nn.Module, x: Tensor, backward: bool) -> Callable[[], Tensor]:
     def call() -> Tensor:
-        with mock.patch.dict(vars(modeling_mamba), patches), torch.set_grad_enabled(backward):
+        with torch.set_grad_enabled(backward):
             y = model(x).last_hidden_state
         if backward:
             torch.autograd.grad(y.square().mean(), list(model.parameters()), allow_unused=True)
@@ -51,7 +43,7 @@ def run(options: Options) -> Iterator[Table]:
         after = copy.deepcopy(before)
         accelerate(after)
         for backward in (False, True):
-            ours, peer = step(after, x, backward, {"causal_conv1d_fn": causal_conv1d_fn}), step(before, x, backward, {})
+            ours, peer = step(after, x, backward), step(before, x, backward)
             torch.testing.assert_close(ours(), peer(), rtol=1e-2, atol=1e-2)
             seconds = race({"ours": ours, "peer": peer}, options, rounds=5)
             table.add(f"{name}, {'forward and backward' if backward else 'forward'}", seconds["ours"], seconds["peer"])

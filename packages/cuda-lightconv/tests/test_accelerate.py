@@ -10,7 +10,7 @@ from torch import nn
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from tensorwrench.lightconv import accelerate, lightconv
+from tensorwrench.lightconv import accelerate
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
@@ -102,24 +102,61 @@ def test_bad_inputs_raise_torchs_errors(shape):
         layer(torch.ones(shape))
 
 
-def causal_conv1d_fn(x, weight, bias=None, activation=None, **_):
-    return lightconv(x.mT, weight, weight.shape[1] - 1, layout="BTC", bias=bias, activation=activation).mT
+@pytest.mark.parametrize(
+    "change",
+    [{"padding": (0,)}, {"padding": 2}, {"padding": "same"}, {"stride": (2,)}, {"dilation": (2,)}, {"groups": 2}],
+    ids=str,
+)
+def test_a_layer_and_its_copies_follow_their_own_later_settings(change):
+    plain, x = nn.Conv1d(4, 4, 3, padding=1, groups=4), torch.randn(2, 4, 9)
+    original = copy.deepcopy(plain)
+    accelerate(original)
+    before, layers = plain(x), [plain, copy.deepcopy(original), pickle.loads(pickle.dumps(original))]
+    weight = nn.Parameter(torch.randn(4, 4 // change.get("groups", 4), 3))
+    for layer in layers:
+        vars(layer).update(change)
+        layer.weight = weight
+    for layer in layers[1:]:
+        assert_close(layer(x), plain(x))
+    assert_close(original(x), before)
 
 
-@pytest.mark.parametrize("name", ["conformer", "mamba"])
-def test_models_from_transformers(name, monkeypatch):
-    transformers = pytest.importorskip("transformers")
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2}
-    if name == "mamba":
-        model, x = transformers.MambaModel(transformers.MambaConfig(vocab_size=9, **sizes)), torch.randint(9, (2, 11))
-    else:
-        front = {"conv_dim": (8,), "conv_stride": (5,), "conv_kernel": (10,), "num_conv_pos_embedding_groups": 2}
-        config = transformers.Wav2Vec2ConformerConfig(num_attention_heads=2, intermediate_size=16, **sizes, **front)
-        model, x = transformers.Wav2Vec2ConformerModel(config), torch.randn(2, 300)
-    expected = model.eval()(x).last_hidden_state
-    assert len(accelerate(model)) == 2
-    if name == "mamba":  # It reads its layers' weights and never calls them, so it needs the manual's recipe.
-        monkeypatch.setattr(transformers.models.mamba.modeling_mamba, "causal_conv1d_fn", causal_conv1d_fn)
+def test_a_subclass_is_listed_only_if_it_reaches_the_kernels():
+    class Causal(nn.Conv1d):
+        def forward(self, x):
+            return super().forward(nn.functional.pad(x, (2, 0)))
+
+    class Own(nn.Conv1d):
+        def forward(self, x):
+            return nn.functional.conv1d(x, self.weight, groups=4)
+
+    model = nn.Sequential(Causal(4, 4, 3, groups=4), Own(4, 4, 3, groups=4))
+    assert accelerate(model) == ["0"]
     with Calls() as calls:
-        assert_close(model(x).last_hidden_state, expected)
+        model(torch.randn(1, 4, 9))
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("name", ["Wav2Vec2Conformer", "Mamba", "Mamba2", "FalconMamba"])
+def test_models_from_transformers(name):
+    transformers = pytest.importorskip("transformers")
+    front = {"conv_dim": (8,), "conv_stride": (5,), "conv_kernel": (10,), "num_conv_pos_embedding_groups": 2}
+    settings = {
+        "Wav2Vec2Conformer": {"num_attention_heads": 2, "intermediate_size": 16, **front},
+        "Mamba2": {"vocab_size": 9, "num_heads": 4, "head_dim": 8, "n_groups": 1, "state_size": 4, "chunk_size": 8},
+    }.get(name, {"vocab_size": 9})
+    config = getattr(transformers, f"{name}Config")(hidden_size=16, num_hidden_layers=2, **settings)
+    model = getattr(transformers, f"{name}Model")(config).eval()
+    x = torch.randint(9, (2, 11)) if "Mamba" in name else torch.randn(2, 300)
+
+    def output_and_gradients():
+        y = model(x).last_hidden_state
+        return y, torch.autograd.grad(y.sin().mean(), list(model.parameters()), materialize_grads=True)
+
+    expected = output_and_gradients()
+    assert len(accelerate(model)) == 2 and accelerate(model) == []
+    assert_close(output_and_gradients(), expected)
+    with Calls() as calls:
+        copy.deepcopy(model)(x)
     assert len(calls) >= 2
+    assert not torch.overrides.has_torch_function((x,))  # No mode outlives the call.

@@ -1,12 +1,16 @@
 """Put the kernels behind a model's depthwise `nn.Conv1d` layers."""
 
+import inspect
+import sys
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
-from ..native._torch_private import CONVOLUTION_METHOD
+from ..native._torch_private import CONVOLUTION_METHOD, innermost_function_mode
 from ._checks import DTYPES
 from ._functional import lightconv
 
@@ -15,8 +19,8 @@ def accelerate(model: nn.Module) -> list[str]:
     """Run each depthwise `nn.Conv1d` of `model` on our kernels, and return the names of those that this call changed.
 
     A layer qualifies if its groups equal its input and output channels, its stride and dilation are 1, and it pads with
-    zeros. It keeps its class, parameters, hooks and results. A transposed (B, T, C) input is read where it lies, and
-    gives a result that is transposed alike. A model that only reads a layer's weight gains nothing.
+    zeros. It keeps its class, parameters, hooks and results, and follows later changes to its settings. A transposed
+    (B, T, C) input is read where it lies, and gives a result that is transposed alike.
 
     >>> model = nn.Sequential(nn.Conv1d(4, 8, 1), nn.Conv1d(8, 8, 31, padding="same", groups=8))
     >>> accelerate(model)
@@ -26,30 +30,102 @@ def accelerate(model: nn.Module) -> list[str]:
         raise TypeError(f"model must be a torch.nn.Module, got {type(model).__name__}")
     changed = []
     for name, layer in model.named_modules():
-        if isinstance(layer, nn.Conv1d) and _qualifies(layer):
-            setattr(layer, CONVOLUTION_METHOD, _Depthwise(*_padding(layer)))
-            changed.append(name)
+        if not (isinstance(layer, nn.Conv1d) and _calls_torchs_convolution(layer) and _is_plain_depthwise(layer)):
+            continue
+        setattr(layer, CONVOLUTION_METHOD, _LayerConvolution(layer))
+        changed.append(name)
+        parent = model.get_submodule(name.rpartition(".")[0])
+        if _convolves_without_the_layer(parent) and _enter_redirection not in parent._forward_pre_hooks.values():
+            parent.register_forward_pre_hook(_enter_redirection)
+            parent.register_forward_hook(_leave_redirection, always_call=True)
     return changed
 
 
-def _qualifies(layer: nn.Conv1d) -> bool:
-    is_plain = getattr(getattr(layer, CONVOLUTION_METHOD, None), "__func__", None) is getattr(
-        nn.Conv1d, CONVOLUTION_METHOD, NotImplemented
-    )
+def _calls_torchs_convolution(layer: nn.Conv1d) -> bool:
+    """False once it is accelerated, and for a subclass that convolves in a way of its own."""
+    method = getattr(getattr(layer, CONVOLUTION_METHOD, None), "__func__", None)
+    names_in_forward = inspect.unwrap(type(layer).forward).__code__.co_names
+    reaches_method = CONVOLUTION_METHOD in names_in_forward or "forward" in names_in_forward
+    return reaches_method and method is getattr(nn.Conv1d, CONVOLUTION_METHOD, NotImplemented)
+
+
+def _is_plain_depthwise(layer: nn.Conv1d) -> bool:
     is_depthwise = layer.groups == layer.in_channels == layer.out_channels
-    return is_plain and is_depthwise and (*layer.stride, *layer.dilation, layer.padding_mode) == (1, 1, "zeros")
+    return is_depthwise and _single(layer.stride) == _single(layer.dilation) == 1 and layer.padding_mode == "zeros"
 
 
-def _padding(layer: nn.Conv1d) -> tuple[int, int]:
-    if layer.padding == "same":
-        return (layer.kernel_size[0] - 1) // 2, layer.kernel_size[0] // 2
-    each = 0 if isinstance(layer.padding, str) else layer.padding[0]
-    return each, each
+def _single(setting: Any) -> Any:
+    """torch takes a setting alone, or in a sequence of one."""
+    return setting[0] if isinstance(setting, (tuple, list)) and len(setting) == 1 else setting
+
+
+def _depthwise_for(weight: Tensor, stride: Any, padding: Any, dilation: Any, groups: int) -> "_Depthwise | None":
+    """Return our form of `conv1d` with these arguments, or None if they are not those of a plain depthwise one."""
+    if weight.dim() != 3 or (groups, 1) != weight.shape[:2] or _single(stride) != 1 or _single(dilation) != 1:
+        return None
+    taps, padding = weight.shape[2], _single(padding)
+    if padding == "same":
+        return _Depthwise((taps - 1) // 2, taps // 2)
+    each_side = 0 if padding == "valid" else padding
+    return _Depthwise(each_side, each_side) if isinstance(each_side, int) and each_side >= 0 else None
+
+
+class _LayerConvolution:
+    """What a layer calls in place of `conv1d`. It reads the settings at each call. Pickled models name this class."""
+
+    def __init__(self, layer: nn.Conv1d) -> None:
+        self.layer = layer
+
+    def __call__(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        layer = self.layer
+        ours = _depthwise_for(weight, layer.stride, layer.padding, layer.dilation, layer.groups)
+        if ours is None or layer.padding_mode != "zeros":
+            return getattr(nn.Conv1d, CONVOLUTION_METHOD)(layer, x, weight, bias)
+        return ours(x, weight, bias)
+
+
+def _convolves_without_the_layer(parent: nn.Module) -> bool:
+    """Mamba and its relatives in transformers pass a layer's weight to their file's function `causal_conv1d_fn`."""
+    file = type(parent).__module__
+    return file.startswith("transformers.") and hasattr(sys.modules[file], "causal_conv1d_fn")
+
+
+class _Redirection(TorchFunctionMode):
+    """Sends this thread's depthwise calls of `conv1d` to our kernels."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_conv1d if function is torch.conv1d else function)(*args, **(kwargs or {}))
+
+
+def _conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Tensor:
+    ours = _depthwise_for(weight, stride, padding, dilation, groups)
+    if ours is None:
+        return torch.conv1d(input, weight, bias, stride, padding, dilation, groups)
+    return ours(input, weight, bias)
+
+
+# Pickled models name these two hooks. The compiler cannot follow a mode from one hook to another, so it gets none.
+def _enter_redirection(parent: nn.Module, inputs: Any) -> None:
+    if not torch.compiler.is_compiling():
+        _Redirection().__enter__()
+
+
+def _leave_redirection(parent: nn.Module, inputs: Any, output: Any) -> None:
+    if not torch.compiler.is_compiling() and isinstance(innermost_function_mode(), _Redirection):
+        _Redirection().__exit__(None, None, None)
 
 
 @dataclass(frozen=True)
 class _Depthwise:
-    """What a layer calls in place of `conv1d`. Pickled models name this class."""
+    """`conv1d` with this many zeros on each side. Models pickled by release 0.2 name this class."""
 
     left: int
     right: int

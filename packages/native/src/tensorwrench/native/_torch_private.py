@@ -83,6 +83,11 @@ def only_default_device_is_set() -> bool:
     return names == {"DeviceContext"} and without_function_modes is not None
 
 
+def innermost_function_mode() -> Any:
+    modes = _function_mode_stack()
+    return modes[-1] if modes else None
+
+
 def is_zero_tensor(tensor: torch.Tensor) -> bool:
     """Whether this is one of autograd's zeros that have no memory."""
     return _is_zero_tensor(tensor)
