@@ -1,5 +1,7 @@
 """Settings and fixtures for every test, under Bazel and under plain pytest."""
 
+import os
+
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,23 @@ def pytest_itemcollected(item):
         item.add_marker("gpu")
     if {"anywhere", "native", "gpu_kernels", "cuda_kernels"}.intersection(on_gpu):
         item.add_marker("small")
+
+
+def _fail_for_a_missing_library(report):
+    """Under Bazel every library is locked, so a test that skips for one would never run anywhere."""
+    if report.skipped and "TEST_TMPDIR" in os.environ and "could not import" in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]}: add its lock to the target's test_deps"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_for_a_missing_library((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_for_a_missing_library((yield))
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Print `N passed, N failed` for one `bazel test` run, from its build event file (JSON lines)."""
+"""Print `N passed, N failed, N skipped` for one `bazel test` run, from its build event file (JSON lines)."""
 
 import json
 import sys
@@ -7,9 +7,9 @@ from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
 
-def count(events: Path) -> tuple[int, int]:
+def count(events: Path) -> tuple[int, int, int]:
     """Count test cases. A target that failed or did not build, with no failing case to show, counts as one failure."""
-    passed = failed = 0
+    passed = failed = skipped = 0
     for line in events.read_text().splitlines():
         event = json.loads(line)
         if "testResult" in event:
@@ -21,11 +21,12 @@ def count(events: Path) -> tuple[int, int]:
                 for case in ElementTree.parse(unquote(urlparse(uri).path)).iter("testcase")
             ]
             passed += sum(not tags & {"failure", "error", "skipped"} for tags in cases)
+            skipped += sum("skipped" in tags for tags in cases)
             failed += sum(bool(tags & {"failure", "error"}) for tags in cases) or int(result["status"] != "PASSED")
         elif "targetCompleted" in event["id"] and not event.get("completed", {}).get("success"):
             failed += 1
-    return passed, failed
+    return passed, failed, skipped
 
 
 if __name__ == "__main__":
-    print("{} passed, {} failed".format(*count(Path(sys.argv[1]))))
+    print("{} passed, {} failed, {} skipped".format(*count(Path(sys.argv[1]))))

@@ -86,7 +86,11 @@ def sources(ignored = []):
         visibility = [Label("//:__subpackages__")],
     )
 
-def py_package(name, folders, deps = [], extension = None, test_data = [], test_deps = [], shards = {}):
+def _is_pure(name, extension):
+    """Whether a package runs with no compiled module: its own, or a sibling's."""
+    return not extension and name in SIBLINGS and not [area for area in SIBLINGS[name] if area in ("decoding", "native")]
+
+def py_package(name, folders, deps = [], extension = None, test_data = [], test_deps = [], integration_tests = [], shards = {}):
     """Declares `name` (what others depend on), `:wheels`, `:tests` and `:examples`.
 
     Args:
@@ -96,6 +100,7 @@ def py_package(name, folders, deps = [], extension = None, test_data = [], test_
       extension: the name of a native_extension. Each of its builds gets a wheel, beside the one without it.
       test_data: further files for its tests.
       test_deps: further libraries for its tests.
+      integration_tests: the test files that need `test_deps`. The others of a pure package also run on the newest Python.
       shards: test targets to split off from `:tests`, as name to file patterns.
     """
     users = [area for area, required in SIBLINGS.items() if name in required]
@@ -128,7 +133,16 @@ def py_package(name, folders, deps = [], extension = None, test_data = [], test_
     groups = {shard: native.glob(patterns) for shard, patterns in shards.items()}
     groups["tests"] = native.glob(["tests/test_*.py"], exclude = split_off, allow_empty = True)
     for target, srcs in groups.items():
-        pytest(name = target, srcs = srcs, data = support, deps = [name] + test_deps)
+        if srcs:
+            pytest(name = target, srcs = srcs, data = support, deps = [name] + test_deps)
+    if _is_pure(name, extension) and groups["tests"]:
+        pytest(
+            name = "tests_on_newest_python",
+            srcs = native.glob(["tests/test_*.py"], exclude = integration_tests, allow_empty = True),
+            data = support,
+            newest_python = True,
+            deps = [name],
+        )
     pytest(
         name = "examples",
         srcs = ["README.md"],

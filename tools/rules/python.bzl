@@ -49,10 +49,10 @@ def _launcher_impl(ctx):
         ]),
         module = ctx.attr.module,
         path = '"{}"'.format(":".join(path)),
-        python = _location(ctx, ctx.file._python),
+        python = _location(ctx, ctx.file.python),
         repository = repository,
     ))
-    files = ctx.files.srcs + [ctx.file._python] + [f for files in named.values() for f in files]
+    files = ctx.files.srcs + [ctx.file.python] + [f for files in named.values() for f in files]
     return DefaultInfo(executable = script, runfiles = ctx.runfiles(files, transitive_files = folders))
 
 _ATTRIBUTES = {
@@ -61,7 +61,7 @@ _ATTRIBUTES = {
     "module": attr.string(mandatory = True, doc = "What `python -m` runs. The repository's root is on the path."),
     "paths": attr.string_keyed_label_dict(allow_files = True, doc = "Variables that hold a target's paths, with colons."),
     "srcs": attr.label_list(allow_files = True),
-    "_python": root(PYTHONS[DEFAULT_PYTHON]),
+    "python": root(PYTHONS[DEFAULT_PYTHON]),
 }
 
 _binary = rule(_launcher_impl, attrs = _ATTRIBUTES, executable = True)
@@ -75,15 +75,24 @@ def py_test(name, timeout = "long", **kwargs):
     """Runs `module`, and passes if it exits with 0."""
     _launcher_test(name = name, timeout = timeout, **kwargs)
 
-def pytest(name, srcs, deps, data = [], arguments = [], **kwargs):
-    """Runs pytest on `srcs`: test modules, and Markdown pages whose examples are doctests."""
+def pytest(name, srcs, deps, data = [], arguments = [], newest_python = False, **kwargs):
+    """Runs pytest on `srcs`: test modules, and Markdown pages whose examples are doctests.
+
+    With `newest_python` it runs on Python 3.14, with another torch, and `deps` must be pure Python.
+    """
     here = native.package_name()
+    libraries = RUNTIME + [Label("@testing//:root")]
+    if newest_python:
+        libraries = [Label("@libraries-py314//:root")]
+        kwargs["python"] = Label("@py314-torch//:root")
+    if is_root_module():
+        libraries.append(Label("@peers//:root"))
     py_test(
         name = name,
         module = "pytest",
-        arguments = ["-q", "-pno:cacheprovider", "--junitxml=$XML_OUTPUT_FILE", "--basetemp=$TEST_TMPDIR/pytest"] +
+        arguments = ["-q", "-pno:cacheprovider", "-mnot by_hand", "--junitxml=$XML_OUTPUT_FILE", "--basetemp=$TEST_TMPDIR/pytest"] +
                     arguments + ["{}/{}".format(here or ".", src) for src in srcs],
         srcs = srcs + data + [Label("//:pytest_settings")],
-        deps = deps + RUNTIME + [Label("@testing//:root")] + ([Label("@peers//:root")] if is_root_module() else []),
+        deps = deps + libraries,
         **kwargs
     )

@@ -77,6 +77,7 @@ def test_agrees_with_kenlms_recorded_scores(either_decoder):
         assert {text: lm.log10_probability(text) for text in recorded} == pytest.approx(recorded, abs=1e-4)
 
 
+@pytest.mark.by_hand  # kenlm has no wheel, and building it needs the host's compiler.
 def test_kenlms_binary_files_decode_as_their_arpa_files_do(tmp_path):
     pytest.importorskip("kenlm")
     vocabulary, logits = Vocabulary("_|AB"), peaky_logits(0, 200, 4)
