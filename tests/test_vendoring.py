@@ -81,3 +81,14 @@ def test_a_format_1_record_is_refreshed_and_its_stale_files_go(tmp_path):
 def test_an_unknown_area_lists_the_known_ones(tmp_path):
     with pytest.raises(VendorError, match=r"'lightconv'.*cuda-lightconv"):
         vendor("lightconv", tmp_path, wheels())
+
+
+def test_the_build_file_gives_each_area_all_its_files_and_siblings(tmp_path):
+    vendor("core", tmp_path, wheels(), bazel=True)
+    record = vendor("ctc", tmp_path, wheels())  # A refresh keeps the file.
+    targets = {}
+    rules = {"load": lambda *_: None, "package": dict, "py_library": lambda name, **rest: targets.update({name: rest})}
+    exec((tmp_path / "BUILD.bazel").read_text(), rules)
+    assert sorted(targets) == closure("ctc") and targets["ctc"]["deps"] == [":core", ":decoding", ":native"]
+    listed = [name for target in targets.values() for name in target["srcs"] + target["data"]]
+    assert sorted(listed) == [name for name in record["files"] if "/" in name]

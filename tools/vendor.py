@@ -12,6 +12,7 @@ from .dist import built_wheels, read_metadata
 
 RECORD = "VENDORED.json"
 RECORD_VERSION = 1
+BUILD_FILE = "BUILD.bazel"
 LICENCE = "LICENSE.tensorwrench"
 
 
@@ -50,6 +51,28 @@ def with_siblings(areas: set[str], known: dict[str, Distribution]) -> set[str]:
     return areas if wider == areas else with_siblings(wider, known)
 
 
+def build_file(areas: dict[str, Distribution]) -> bytes:
+    """Return a BUILD file with a `py_library` for each area. The user's own targets add the third-party libraries."""
+    lines = [
+        "# Written by tensorwrench's vendoring tool.",
+        'load("@rules_python//python:py_library.bzl", "py_library")',
+        "",
+        'package(default_visibility = ["//visibility:public"])',
+    ]
+    for area, package in areas.items():
+        attributes = {
+            "srcs": [name for name in package.files if name.endswith(".py")],
+            "data": [name for name in package.files if name.endswith((".pyi", ".so", "py.typed"))],
+            "deps": [f":{sibling}" for sibling in package.siblings],
+        }
+        lines += ["", "py_library(", f'    name = "{area}",']
+        for attribute, values in attributes.items():
+            if values:
+                lines += [f"    {attribute} = [", *(f'        "{value}",' for value in sorted(values)), "    ],"]
+        lines.append(")")
+    return "\n".join([*lines, ""]).encode()
+
+
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -78,7 +101,7 @@ def foreign_paths(folder: Path, files: dict[str, bytes], recorded: dict[str, str
     return sorted(changed + taken)
 
 
-def vendor(area: str, folder: Path, wheels: list[Path], force: bool = False) -> dict:
+def vendor(area: str, folder: Path, wheels: list[Path], force: bool = False, bazel: bool = False) -> dict:
     """Copy `area` into `folder`, refreshing whatever was vendored there before, and return the new record."""
     known = read_wheels(wheels)
     if area not in known:
@@ -86,6 +109,8 @@ def vendor(area: str, folder: Path, wheels: list[Path], force: bool = False) -> 
     before = read_record(folder)
     chosen = {name: known[name] for name in sorted(with_siblings({area, *before["packages"]}, known))}
     files = {name: content for package in chosen.values() for name, content in package.files.items()}
+    if bazel or BUILD_FILE in before["files"]:
+        files[BUILD_FILE] = build_file(chosen)
     if not force and (foreign := foreign_paths(folder, files, before["files"])):
         raise VendorError(f"{folder} holds your own or edited {', '.join(foreign)}; use another DIR, or --force")
     for name in before["files"].keys() - files.keys():
@@ -109,9 +134,10 @@ def main() -> None:
     parser.add_argument("area", metavar="AREA", help="a folder's name under packages/")
     parser.add_argument("folder", metavar="DIR", type=Path)
     parser.add_argument("--force", action="store_true", help="overwrite files that this tool did not write")
+    parser.add_argument("--bazel", action="store_true", help="also write BUILD.bazel, for rules_python")
     args = parser.parse_args()
     try:
-        record = vendor(args.area, args.folder.expanduser(), built_wheels(), args.force)
+        record = vendor(args.area, args.folder.expanduser(), built_wheels(), args.force, args.bazel)
     except (VendorError, OSError, json.JSONDecodeError) as error:
         parser.exit(1, f"vendor: {error}\n")
     print(f"{args.folder} holds", ", ".join(f"{name} {version}" for name, version in record["packages"].items()))

@@ -99,7 +99,7 @@ def test_an_existing_file_keeps_its_permissions(target, permissions):
     assert mode(target) == permissions
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
+@pytest.mark.skipif(getattr(os, "geteuid", lambda: 1)() == 0, reason="root may write to any file")
 def test_a_read_only_file_is_refused(target):
     target.touch(0o444)
     with pytest.raises(PermissionError):
