@@ -7,7 +7,7 @@ import pickle
 import sys
 from collections.abc import Sequence
 
-from . import _speech_commands
+from . import _accuracy_commands, _speech_commands
 from ._arguments import _add_encoding, _add_sound_options, _count, _path, _positive
 from .native._selftest import command as selftest
 from .native._selftest.command import usable_device
@@ -93,19 +93,13 @@ def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.Argument
     _add_encoding(align, "TEXT")
     align.set_defaults(run=_speech_commands.align)
 
-    score = commands.add_parser("score", help="count a transcript's word and character errors")
-    score.add_argument("reference", type=_path, metavar="REFERENCE", help="lines of id<TAB>text, or Kaldi's `id text`")
-    score.add_argument("hypothesis", type=_path, metavar="HYPOTHESIS", help="the same, or what transcribe printed")
-    score.add_argument("--json", action="store_true", help="print the report as JSON")
-    _add_encoding(score, "both files")
-    score.set_defaults(run=_speech_commands.score)
-
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorwrench", description="A toolkit for variable-length sequences.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     _add_speech_commands(commands)
+    _accuracy_commands.add_commands(commands)
 
     demo = commands.add_parser("demo", help="train and score a small speech recogniser")
     demo.add_argument("--train", type=_path, metavar="CORPUS", help="as for pack (default: synthetic audio)")
@@ -145,7 +139,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(line_buffering=True)  # Progress shows through a pipe too.
     try:
         return args.run(args)
-    except (OSError, ValueError, ImportError, pickle.UnpicklingError) as error:
+    except (OSError, ValueError, ImportError, MemoryError, pickle.UnpicklingError) as error:
         print("tensorwrench: error:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

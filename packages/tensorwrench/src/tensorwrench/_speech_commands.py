@@ -1,7 +1,6 @@
-"""What `transcribe`, `align` and `score` do with their arguments."""
+"""What `transcribe` and `align` do with their arguments."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
@@ -55,12 +54,6 @@ def align(args: argparse.Namespace) -> int:
         args.audio, text, model, partial=args.partial, track=args.track, channel=args.channel, verbose=True
     )
     speech.save_transcript(transcript, output)
-    return 0
-
-
-def score(args: argparse.Namespace) -> int:
-    report = speech.score(args.reference, args.hypothesis, encoding=args.encoding)
-    print(json.dumps(report.as_dict(), indent=1) if args.json else report)
     return 0
 
 
