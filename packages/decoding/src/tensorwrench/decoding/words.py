@@ -27,6 +27,7 @@ __all__ = [
     "display_width",
     "ends_clause",
     "ends_sentence",
+    "fold_case",
     "is_silent",
     "is_unspaced",
     "join_words",
@@ -84,6 +85,14 @@ def is_silent(character: str) -> bool:
     category = unicodedata.category(character)
     is_mark = category[0] == "P" or category in ("Cc", "Cf", "Sk", "So") or character in "<>|~" + _APOSTROPHES
     return is_mark and character not in _SPOKEN_PUNCTUATION
+
+
+def fold_case(text: str) -> str:
+    """Return a form in which letter case makes no difference, also for part of a word in an unknown language.
+
+    So the two sigmas of Greek are one, and so are the i with a dot and the i without.
+    """
+    return text.replace(_DOTTED_CAPITAL_I, "i").casefold().replace(_DOTLESS_I, "i")
 
 
 def word_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .._vocabulary import Vocabulary, split_at_spaces
-from ..words import UNKNOWN, Speller, _unspaced_edges, is_silent, is_unspaced
+from ..words import UNKNOWN, Speller, _unspaced_edges, fold_case, is_silent, is_unspaced
 
 DEFAULT_BONUS = 5.0
 LARGEST_BONUS = 100.0
@@ -82,7 +82,7 @@ def make_lexicon(vocabulary: Vocabulary, lm: Any, hotwords: dict[str, float], co
     if words.count("\n") != len(known) or "" in known:
         raise ValueError("lm.unigrams() must give words, but one is empty or holds a line feed")
     speller, alphabet = Speller(vocabulary), set(words) - {"\n"}
-    fold: Callable[[str], str] = _fold if known and _cases(alphabet) != _cases(speller.letters) else str
+    fold: Callable[[str], str] = fold_case if known and _cases(alphabet) != _cases(speller.letters) else str
     spellings, scores, unknown_score = words, list(known.values()), 0.0
     if known:
         _check_model_fits(vocabulary, known)
@@ -136,11 +136,6 @@ def _cases(letters: Iterable[str]) -> tuple[bool, bool]:
     return any(map(str.islower, letters)), any(map(str.isupper, letters))
 
 
-def _fold(text: str) -> str:
-    """A piece shows neither its language nor its place in a word, so the two sigmas merge, and the two kinds of i."""
-    return text.replace("\u0130", "i").lower().replace("\u0131", "i").replace("\u03c2", "\u03c3")
-
-
 def _respelt_characters(alphabet: set[str], speller: Speller, fold: Callable[[str], str]) -> dict[int, str]:
     """Return how the vocabulary spells the model's characters that it lacks, such as é and a curly apostrophe."""
     letters = set(fold("".join(speller.letters)))
@@ -173,7 +168,7 @@ def _check_model_fits(vocabulary: Vocabulary, unigrams: dict[str, float]) -> Non
     if 10 * len(marked) > len(common):
         raise ValueError(f"lm must be a model of whole words, but is one of word pieces such as {marked[0]!r}")
 
-    letters = set(_fold("".join(piece.text for piece in vocabulary.pieces)))
+    letters = set(fold_case("".join(piece.text for piece in vocabulary.pieces)))
     weights = {word: 10 ** max(unigrams[word] - unigrams[common[0]], IMPOSSIBLE) for word in common}
     foreign = [word for word in common if not _has_letters(letters, word)]
     if 2 * sum(weights[word] for word in foreign) > sum(weights.values()):
@@ -195,7 +190,7 @@ def _check_model_fits(vocabulary: Vocabulary, unigrams: dict[str, float]) -> Non
 
 
 def _has_letters(letters: set[str], word: str) -> bool:
-    sounding = _fold("".join(itertools.filterfalse(is_silent, word)))
+    sounding = fold_case("".join(itertools.filterfalse(is_silent, word)))
     return all(
         each in letters or letters.issuperset(_encode(each).decode("ascii", "surrogateescape")) for each in sounding
     )
