@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, strategies as st
 
 from tensorwrench.ctc import Vocabulary, align_text, forced_align, token_spans
+from tensorwrench.decoding.lattice import Lattice
 
 LETTERS = Vocabulary(["<pad>", "<unk>", "|", "'", *string.ascii_uppercase])
 
@@ -102,32 +103,139 @@ def test_a_passage_that_is_left_out_moves_no_other_word(at, partial):
 
 
 @pytest.mark.parametrize("repeats", [1, 40])
-def test_a_long_text_is_cut_without_changing_the_path(repeats, monkeypatch):
+def test_a_long_text_is_searched_in_a_band_without_changing_the_path(repeats, monkeypatch):
     text = " ".join(babble(1200 // repeats) * repeats)
     scores = say(" ".join(babble(1200 // repeats)))[0]
     scores = (scores + 2.7 * torch.randn_like(scores)).repeat(repeats, 1)
     labels = torch.tensor(LETTERS.encode(text))
     (spans,) = token_spans(*forced_align(scores, labels, len(scores), len(labels)))
     groups = [list(run) for is_gap, run in itertools.groupby(spans, lambda s: s.token == LETTERS.gap) if not is_gap]
-    sizes = []
-    monkeypatch.setattr(
-        "tensorwrench.ctc._text_alignment.words.forced_align", lambda *a: sizes.append(a[3]) or forced_align(*a)
-    )
+    asked, best_path = [], Lattice.best_path
+    monkeypatch.setattr(Lattice, "best_path", lambda *a: asked.append(a[3]) or best_path(*a))
     assert frames_of(align_text(scores, text, LETTERS)) == [(run[0].start, run[-1].end) for run in groups]
-    assert max(sizes) < 2000 < len(labels) / 3
+    assert max(band.end_node - band.first_node for band in asked[0]) < len(labels) / 3
 
 
 @given(text=st.text(max_size=20), partial=st.booleans())
-@pytest.mark.filterwarnings("ignore:the vocabulary lacks")
 def test_any_text_gives_its_words_in_order(text, partial):
+    text = f"{text}{'abc ' * 7}"
     words = align_text(torch.randn(400, len(LETTERS)), text, LETTERS, partial)
     assert [word.text for word in words] == text.split()
     edges = [0, *itertools.chain.from_iterable(frames_of(words)), 400]
     assert edges == sorted(edges) and all(0 <= word.score <= 1 for word in words)
 
 
-def test_another_script_gets_a_warning():
-    with pytest.warns(UserWarning, match="lacks most of the text's letters"):
+PIECES = Vocabulary(
+    [
+        "<blank>",
+        "▁",
+        "▁the",
+        "▁The",
+        "▁fence",
+        "▁f",
+        "ence",
+        "'s",
+        ",",
+        ".",
+        "▁今",
+        "今天",
+        *string.ascii_letters,
+        *"今天好",
+    ]
+    + [f"<0x{byte:02X}>" for byte in range(256)]
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [
+        ("THE FENCE", [["▁The"], ["▁fence"]]),
+        ("the fence", [["▁", "t", "h", "e"], ["▁f", "ence"]]),
+        ("The, fence’s well-to", [["▁the"], ["▁", "F", "ence", "'s"], ["▁", *"well", "▁", *"to"]]),  # noqa: RUF001
+        ("the 42 £5", [["▁the"], ["▁f", *"orty", "▁", *"two"], ["▁", "<0xC2>", "<0xA3>", "<0x35>"]]),
+        ("é É", [["▁", "<0xC3>", "<0x89>"], ["▁", "<0xC3>", "<0xA9>"]]),
+        ("今天好。我the", [["今天"], ["好"], ["<0xE6>", "<0x88>", "<0x91>"], ["▁the"]]),
+        ("今天 好", [["▁今"], ["天"], ["好"]]),
+    ],
+)
+@pytest.mark.parametrize("backend", ["", "pytorch"])
+def test_a_word_may_be_spelt_in_any_pieces_and_case(text, heard, backend, monkeypatch):
+    monkeypatch.setenv("TENSORWRENCH_BACKEND", backend)
+    tokens, spans = [], []
+    for word in heard:
+        spans.append((len(tokens) + 2 * (word[0] == "▁"), len(tokens) + 2 * len(word) - 1))
+        tokens += [*itertools.chain.from_iterable((piece, "<blank>") for piece in word), ",", "<blank>"]
+    words = align_text(
+        20 * torch.eye(len(PIECES))[list(map(PIECES.tokens.index, tokens))], text, PIECES, characters=True
+    )
+    assert frames_of(words) == spans and min(word.score for word in words) > 0.99
+    assert "".join(word.text for word in words) == text.replace(" ", "")
+
+
+@pytest.mark.parametrize("kind", ["characters", "wordpiece"])
+@pytest.mark.parametrize("partial", [False, True])
+def test_each_character_of_an_unspaced_text_has_its_frame(kind, partial):
+    vocabulary = Vocabulary(["<blank>", "|", *(chr(0x4E00 + n) for n in range(50))], kind=kind)
+    labels = random.Random(0).choices(range(2, 52), k=600)
+    spoken = "".join(vocabulary.tokens[label] for label in labels)
+    scores = 20 * torch.eye(52)[[x for label in labels for x in (label, 0)]]
+    text = f"{spoken[:100]}。{spoken[:-40:-1]}\n{spoken[100:]}"
+    words = align_text(scores, text, vocabulary, partial, characters=True)
+    assert [word.start for word in words if word.score > 0.9] == list(range(0, 1200, 2))
+    first, second = align_text(scores, text, vocabulary, partial)
+    assert [first.text, second.text] == text.split() and frames_of([first, second]) == [(0, 199), (200, 1199)]
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_other_speech_in_place_of_a_passage_moves_no_word(partial):
+    start, end, unread, other = (" ".join(babble(40, seed)) for seed in range(4))
+    scores, spans = say(f"{start} {other} {end}")
+    words = align_text(scores, f"{start}\n{unread}\n{end}", LETTERS, partial)
+    assert frames_of(words[:40] + words[80:]) == spans[:40] + spans[80:]
+    assert {word.score for word in words[40:80]} == {0}
+
+
+@pytest.mark.parametrize(("sung", "written"), [("CaCbCdC", "CaCbCd"), ("CCaCCbd", "CaCbd"), ("aCbCd", "CaCbCdC")])
+def test_a_chorus_that_is_sung_more_or_less_often_moves_no_verse(sung, written):
+    parts = {name: " ".join(babble(150 if name == "C" else 30, ord(name))) for name in "Cabd"}
+    scores, spans = say(" ".join(parts[name] for name in sung))
+    words = align_text(scores, "\n".join(parts[name] for name in written), LETTERS, partial=True)
+
+    def verses(names, items):
+        owners = [name for name in names for _ in parts[name].split()]
+        return [item for name, item in zip(owners, items, strict=True) if name != "C"]
+
+    assert verses(written, frames_of(words)) == verses(sung, spans)
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_a_long_text_of_which_nothing_is_heard_clearly(partial, monkeypatch):
+    text = " ".join(babble(300))
+    scores, spans = say(text)
+    scores[:, 1] = 12.5 + torch.rand(len(scores))  # <unk> is the likeliest class of every frame.
+    asked, best_path = [], Lattice.best_path
+    monkeypatch.setattr(Lattice, "best_path", lambda *a: asked.append(a[3]) or best_path(*a))
+    assert frames_of(align_text(scores, text, LETTERS, partial)) == spans
+    assert len(asked[0]) > 10
+
+
+def test_a_line_with_a_misheard_start_keeps_it_beside_a_passage_that_is_left_out():
+    start, end, unread = (" ".join(babble(20, seed)) for seed in range(3))
+    scores, spans = say(f"{start} THE BEST QQQQQQQQ {end}")
+    words = align_text(scores, f"{start}\n{unread}\nThe best gargoyle {end}", LETTERS)
+    assert frames_of(words[40:42]) == spans[20:22] and {word.score for word in words[20:40]} == {0}
+
+
+def test_a_misheard_word_in_a_long_text_keeps_its_place():
+    spoken = babble(40)
+    scores, spans = say(" ".join([*spoken[:20], "QQQQQQQQQQQQ", *spoken[20:]]))
+    words = align_text(scores, " ".join([*spoken[:20], "Featherstone", *spoken[20:]]), LETTERS)
+    assert frames_of(words[:20] + words[21:]) == spans[:20] + spans[21:]
+    assert words[20].end - words[20].start >= 12 and words[20].score < 0.01
+
+
+def test_another_script_is_refused():
+    with pytest.raises(ValueError, match="lacks most of its letters, such as 'д'"):
         align_text(say("DA NET")[0], "да нет", LETTERS)
 
 

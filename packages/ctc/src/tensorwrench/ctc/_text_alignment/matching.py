@@ -1,69 +1,116 @@
-"""Compare a text's labels with those that greedy decoding hears, to learn roughly where in the recording it lies."""
+"""Learn roughly where in a recording each part of a text lies, from the letters that greedy decoding hears."""
 
 import bisect
-import difflib
-import itertools
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
-_THINNING = 8  # Neighbouring matches say the same, so one in this many serves.
-_MOST_COMPARED = 2000  # Heard labels. difflib takes quadratic time.
+from ...decoding.scores import Scores
+from ...decoding.words import is_unspaced
+from .._alignment import forced_align
+from .graph import WrittenWord, spoken_size
+from .spelling import Alphabet
+
+_RUN_LETTERS = 12
+_MOST_OCCURRENCES = 64  # Of one run, as candidates for one place in the text.
+_SPACING = 64  # Letters between anchors.
+_MARGIN, _MARGIN_AT_JUMP = 32, 320
 
 
-def find_matches(heard: np.ndarray, written: np.ndarray, length: int) -> list[tuple[int, int]]:
-    """Return where runs of `length` labels start in both, in an order that rises in both.
+class Anchor(NamedTuple):
+    """At `frame`, the speaker is within `margin` letters of the text's letter `written`."""
 
-    A run counts only if both hold it equally often, and its occurrences are paired in turn.
-    """
+    frame: int
+    written: int
+    margin: int
+
+
+def find_anchors(heard: str, heard_frames: np.ndarray, written: str) -> list[Anchor]:
+    """Return places that both share, in an order that rises in both. There are none if nothing clearly matches."""
+    length = max(4, _RUN_LETTERS * len(written) // spoken_size(written))
     if min(len(heard), len(written)) < length:
         return []
-    hashes = [_hash_runs(labels, length) for labels in (heard, written)]
-    (heard_runs, heard_counts), (written_runs, written_counts) = (np.unique(h, return_counts=True) for h in hashes)
-    shared, a, b = np.intersect1d(heard_runs, written_runs, assume_unique=True, return_indices=True)
-    trusted = shared[heard_counts[a] == written_counts[b]]
-    starts = []
-    for runs in hashes:
-        found = np.flatnonzero(np.isin(runs, trusted))
-        starts.append(found[np.argsort(runs[found], kind="stable")])
-    pairs = np.stack(starts, 1)[np.argsort(starts[1])]
-    return _longest_rising([(i, j) for i, j in pairs[::_THINNING].tolist()])
+    chain = _longest_rising(_shared_runs(_hash_runs(heard, length), _hash_runs(written, length), length // 2))
+    if len(chain) < 3:
+        return []
+    # One run may match by chance. Three in a row that keep the same distances do not.
+    steps = np.diff(chain, axis=0)
+    is_steady = abs(steps[:, 0] - steps[:, 1]) <= 1 + steps[:, 1] // 8
+    chain = chain[1:-1][is_steady[:-1] & is_steady[1:]]
+    if not len(chain):
+        return []
+
+    # Where speech or text is left out, a repeated line may have been matched half in one place and half in another.
+    steps = np.diff(np.vstack([(0, 0), chain, (len(heard), len(written))]), axis=0)
+    is_jump = abs(steps[:, 0] - steps[:, 1]) > 2 * length + steps[:, 1] // 8
+    jumps = np.union1d(chain[is_jump[:-1], 1], chain[is_jump[1:], 1])
+    near = [np.searchsorted(jumps, chain[:, 1] + offset) for offset in (-_MARGIN_AT_JUMP, _MARGIN_AT_JUMP)]
+    margins = np.where(near[0] < near[1], _MARGIN_AT_JUMP, _MARGIN)
+    is_kept = (np.diff(chain[:, 1] // _SPACING, prepend=-1) > 0) | is_jump[:-1] | is_jump[1:]
+    return list(map(Anchor._make, np.column_stack([heard_frames[chain[:, 0]], chain[:, 1], margins])[is_kept].tolist()))
 
 
-def find_unheard(
-    heard: np.ndarray, written: np.ndarray, matches: list[tuple[int, int]], length: int
-) -> Iterator[tuple[int, int]]:
-    """Yield the ranges of `written` that lie beside matching labels, and for which next to nothing was heard."""
-    corners = [(0, 0), *matches, (len(heard), len(written))] if matches else []
-    for (i, j), (next_i, next_j) in itertools.pairwise(corners):
-        if next_j - j < next_i - i + length or next_i - i > _MOST_COMPARED:
-            continue
-        sides = heard[i : next_i + length].tolist(), written[j : next_j + length].tolist()
-        *blocks, last = difflib.SequenceMatcher(None, *sides, autojunk=False).get_matching_blocks()
-        heard_end = written_end = 0
-        for a, b, size in [*(block for block in blocks if 3 * block.size >= length), last]:
-            if b - written_end > 4 * (a - heard_end):
-                yield j + written_end, j + b
-            heard_end, written_end = a + size, b + size
+def force_anchors(scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool) -> list[Anchor]:
+    """Where nothing matches, take anchors from the best path of one spelling, which is much faster to search."""
+    labels: list[int] = []
+    places: list[int] = []  # The letter at which each label starts.
+    place, line = 0, None
+    for word in words:
+        for part in alphabet.spell(word.text):
+            spelling = alphabet.one_spelling(part)
+            if partial and word.line != line:
+                spelling.insert(0, (alphabet.other_speech, 0))
+            elif alphabet.has_gap and not alphabet.has_openers and not is_unspaced(word.text):
+                spelling.insert(0, (alphabet.gap, 0))
+            labels += [label for label, _ in spelling]
+            places += [place + at for _, at in spelling]
+            place, line = place + len(part), word.line
+    if partial:
+        labels.append(alphabet.other_speech)
+        places.append(place)
+    target, blank = np.array(labels), alphabet.vocabulary.blank
+    if len(target) + np.count_nonzero(target[1:] == target[:-1]) > len(scores):
+        return []
+    table = torch.from_numpy(alphabet.emissions(scores))
+    path = forced_align(table, torch.from_numpy(target), len(table), len(target), blank).labels.numpy()
+    frames = np.flatnonzero((path != blank) & (np.diff(path, prepend=blank) != 0)).tolist()
+    return [Anchor(frames[at], places[at], 4 * _MARGIN) for at in range(0, len(target), _SPACING)]
 
 
-def _hash_runs(labels: np.ndarray, length: int) -> np.ndarray:
-    labels, count = labels.astype(np.uint64), len(labels) + 1 - length
+def _hash_runs(letters: str, length: int) -> np.ndarray:
+    codes = np.frombuffer(letters.encode("utf-32-le", "surrogatepass"), "<u4").astype(np.uint64)
+    count = len(codes) + 1 - length
     hashes = np.zeros(count, np.uint64)
     for offset in range(length):
-        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + labels[offset : offset + count]
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + codes[offset : offset + count]
     return hashes
 
 
-def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _shared_runs(heard: np.ndarray, written: np.ndarray, step: int) -> np.ndarray:
+    """Pair every `step`th written run with each heard one that equals it, the latest first.
+
+    Of a run that is heard very often, only the occurrences round the same share of the way through count.
+    """
+    places = np.arange(0, len(written), step)
+    order = np.argsort(heard, kind="stable")
+    first, end = (np.searchsorted(heard[order], written[places], side) for side in ("left", "right"))
+    counts = np.minimum(end - first, _MOST_OCCURRENCES)
+    middle = first + (end - first) * places // len(written)
+    last = np.clip(middle + counts // 2, first + counts, end) - 1
+    ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.column_stack([order[np.repeat(last, counts) - ranks], np.repeat(places, counts)])
+
+
+def _longest_rising(pairs: np.ndarray) -> np.ndarray:
     """Return the most pairs whose first members rise."""
     ends: list[int] = []  # The least value that ends a chain of each length.
     depths = []
-    for value, _ in pairs:
+    for value in pairs[:, 0].tolist():
         depths.append(bisect.bisect_left(ends, value))
         ends[depths[-1] : depths[-1] + 1] = [value]
-    chain: list[tuple[int, int]] = []
-    for pair, depth in zip(reversed(pairs), reversed(depths), strict=True):
-        if depth == len(ends) - 1 - len(chain):
-            chain.append(pair)
-    return chain[::-1]
+    chain: list[int] = []
+    for at in reversed(range(len(pairs))):
+        if depths[at] == len(ends) - 1 - len(chain):
+            chain.append(at)
+    return pairs[chain[::-1]]

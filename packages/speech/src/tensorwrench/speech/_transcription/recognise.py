@@ -52,16 +52,15 @@ def align(
 ) -> Transcript:
     """Return when each word of `text` is spoken. `text` and `partial` are as for `ctc.align_text`.
 
-    The other arguments are those of `transcribe`.
+    In a script without spaces, each character is a word. The other arguments are those of `transcribe`.
     """
     if not isinstance(text, str):
         raise TypeError(f"text must be the words themselves, as a string, got {text!r}")
     model = model if isinstance(model, AcousticModel) else load_model(model)
     scored = model._pieces(audio, track, channel, verbose)
     pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *scored, strict=True)
-    return _in_seconds(
-        align_text(torch.cat(pieces), text, model.vocabulary, partial), text, audio, durations[-1], model
-    )
+    words = align_text(torch.cat(pieces), text, model.vocabulary, partial, characters=True)
+    return _in_seconds(words, text, audio, durations[-1], model)
 
 
 def _in_seconds(words: list[Word], text: str, audio: PathLike, duration: float, model: AcousticModel) -> Transcript:
