@@ -15,7 +15,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def pytest_itemcollected(item):
-    """Mark the tests that tools/gpu_check.py selects."""
+    """Mark the tests that tools/gpu_check selects."""
     parameters = getattr(getattr(item, "callspec", None), "params", {})
     reasons = [mark.kwargs.get("reason", "") for mark in item.iter_markers("skipif")]
     on_gpu = [name for name, value in parameters.items() if isinstance(value, str) and value == "cuda"]

@@ -132,6 +132,7 @@ def test_a_full_gpu_is_right_and_repeats_bit_for_bit(layout, dtype, taps):
 
 
 @needs_gpu
+@pytest.mark.large_memory
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_more_than_two_billion_elements(layout):
     torch.cuda.empty_cache()

@@ -110,6 +110,7 @@ def test_one_gradient_alone_equals_that_of_both(native, wanted, frames, dtype):
     assert torch.equal(alone, both[wanted])
 
 
+@pytest.mark.large_memory
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("frames", [3, 64])
 @pytest.mark.parametrize("layout", ["BCT", "BTC"])
