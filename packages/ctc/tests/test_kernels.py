@@ -77,6 +77,7 @@ def test_no_second_copy_of_the_logits_is_kept(native):
     assert sum(tensor.nbytes for tensor in kept if tensor is not scores) < scores.nbytes / 20
 
 
+@pytest.mark.large_memory
 def test_offsets_beyond_32_bits(hardware):
     """Only the pages that hold the scores are ever touched."""
     case = random_case(3, 2, 5, 1, dtype=torch.bfloat16).to(hardware)
