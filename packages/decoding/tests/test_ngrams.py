@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tensorwrench.decoding import BeamDecoder, NgramModel, Vocabulary
-from tensorwrench.decoding._ngrams import saved
+from tensorwrench.decoding._ngrams import arpa, saved
 
 from .fuzz_ngrams import fuzz
 from .helpers import arpa_text, peaky_logits, random_ngrams, sentence_log10, using_twins
@@ -28,10 +28,10 @@ SMALL += "-2 1.5 1.5\n\n\\end\\\n"
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content):
+    def load(content, **options):
         (tmp_path / "lm").unlink(missing_ok=True)  # It may be mapped.
         (tmp_path / "lm").write_bytes(content.encode() if isinstance(content, str) else content)
-        return NgramModel.load(tmp_path / "lm")
+        return NgramModel.load(tmp_path / "lm", **options)
 
     return load
 
@@ -148,8 +148,28 @@ def test_repeats_that_disagree_and_words_in_another_encoding_are_refused(either_
     with pytest.raises(ValueError, match="line 12: an n-gram is listed again"):
         load(SMALL.replace("-2 1.5", "-2 <s>"))
     assert load(SMALL.replace("-2 1.5", "-0.125 <s>")).score(load(SMALL).start(), "1.5")[1] == -0.125
-    with pytest.raises(ValueError, match=r"caf\\xe9' are not UTF-8"):
+    with pytest.raises(ValueError, match=r"caf\\xe9' are not UTF-8: .*encoding='cp1252'"):
         load(SMALL.replace("1.5", "café").encode("latin-1"))
+    with pytest.raises(ValueError, match=r"is not cp1252 text .*0x81.* --encoding"):
+        load(SMALL.replace("1.5", "Á"), encoding="cp1252")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("word", "saved_as", "encoding"),
+    [
+        ("cœur", "cp1252", "cp1252"),
+        ("表", "shift_jis", "shift_jis"),  # Its second byte is a backslash.
+        ("今天", "gb18030", "gb18030"),
+        ("ไป", "utf-16", None),
+        ("é", "utf-32-be", None),
+        ("é", "utf-8-sig", "utf-8"),
+    ],
+)
+def test_a_file_in_any_encoding_gives_the_same_model(load, tmp_path, monkeypatch, pack, word, saved_as, encoding):
+    monkeypatch.setattr(arpa, "_CHUNK", 17)
+    text = arpa_text(random_ngrams(0, 3, ("a", word))).replace("\n", "\r\n")
+    assert image_of(load(pack(text.encode(saved_as)), encoding=encoding), tmp_path) == image_of(load(text), tmp_path)
 
 
 def test_a_probability_that_rounding_left_above_one_is_one(either_decoder, load):

@@ -6,6 +6,7 @@ import torch
 from tensorwrench import speech
 from tensorwrench._cli import main
 from tensorwrench.data import HDFDataset
+from tensorwrench.decoding import Vocabulary
 from tensorwrench.serialization import dump_audio
 
 
@@ -15,6 +16,7 @@ def files(tmp_path, monkeypatch):
     dump_audio(torch.zeros(1, 8000), "a.wav", 16000)
     (tmp_path / "a.csv").write_bytes("path,text\na.wav,привет мир\n".encode("cp1251"))
     (tmp_path / "a.txt").write_bytes("a привет мир\n".encode("cp1251"))
+    (tmp_path / "a.arpa").write_bytes("\\data\\\nngram 1=1\n\\1-grams:\n-1 мир\n\\end\\\n".encode("cp1251"))
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,7 @@ def files(tmp_path, monkeypatch):
         "score a.txt a.txt",
         "align a.wav a.txt --model missing -o a.srt",
         "transcribe a.wav --hotwords a.txt --model missing",
+        "transcribe a.wav --lm a.arpa --model missing",
     ],
 )
 def test_every_command_asks_for_the_encoding(command, capsys):
@@ -45,3 +48,12 @@ def test_score_and_hotwords_take_the_encoding(capsys):
     assert main(["score", "a.txt", "a.txt", "--json", "--encoding", "cp1251"]) == 0
     assert json.loads(capsys.readouterr().out)["words"] == 2
     assert list(speech.read_hotwords("a.txt", encoding="cp1251")) == ["a привет мир"]
+
+
+def test_a_language_model_takes_the_encoding(capsys, monkeypatch):
+    scores = 12 * torch.eye(6)[[2, 3, 4] + [0] * 22]
+    scores[1, 5] = 12.2
+    model = speech.AcousticModel(lambda samples: scores, Vocabulary(["", "|", *"мирэ"]), 16000, 320)
+    monkeypatch.setattr(speech, "load_model", lambda *args, **options: model)
+    assert main(["transcribe", "a.wav", "--model", "any", "--lm", "a.arpa", "--encoding", "cp1251"]) == 0
+    assert capsys.readouterr().out.split()[-1] == "мир"

@@ -85,7 +85,7 @@ def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.Argument
     transcribe.add_argument("--hotwords", type=_path, metavar="FILE", help="phrases to favour, one on each line")
     each = "{name} in it stands for each recording's name (default: print path<TAB>text)"
     transcribe.add_argument("-o", "--output", type=_path, metavar="OUT", help=f"{formats}; {each}")
-    _add_encoding(transcribe, "the hotwords")
+    _add_encoding(transcribe, "the hotwords and an ARPA file")
     transcribe.set_defaults(run=_speech_commands.transcribe)
 
     align.add_argument("--partial", action="store_true", help="there is other speech around TEXT's lines")

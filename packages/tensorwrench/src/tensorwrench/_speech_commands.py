@@ -18,7 +18,7 @@ def transcribe(args: argparse.Namespace) -> int:
     outputs = _outputs(args.output, args.audio, [args.hotwords, args.lm]) if args.output else {}
     options = {"alpha": args.alpha, "beta": args.beta, "beam_width": args.beam}
     options["hotwords"] = args.hotwords and speech.read_hotwords(args.hotwords, encoding=args.encoding)
-    options["lm"] = args.lm and ctc.NgramModel.load(args.lm)
+    options["lm"] = args.lm and ctc.NgramModel.load(args.lm, encoding=args.encoding)
     model = speech.load_model(args.model, usable_device(args.device), language=args.language)
     decoder = ctc.BeamDecoder(model.vocabulary, **{name: value for name, value in options.items() if value is not None})
 

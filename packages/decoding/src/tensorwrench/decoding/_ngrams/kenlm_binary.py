@@ -45,9 +45,16 @@ class KenlmBinary(NgramModel):
             start = content.rfind(b"<unk>\0")
             if start < 0:
                 raise ValueError(f"{self._name}: does not list its words: build it again without build_binary's -v")
-            words = content[start:].decode(errors="replace").split("\0")
+            words = _decode_words(content[start:], self._name)
         empty = self.start(False)
         return {word: self.score(empty, word)[1] for word in words if word == "<unk>" or word in self._model}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NgramModel.load, (os.fspath(self._path),)
+
+
+def _decode_words(words: bytes, name: str) -> list[str]:
+    try:
+        return words.decode().split("\0")
+    except UnicodeDecodeError:
+        raise ValueError(f"{name}: its words are not UTF-8: load its ARPA file instead, with encoding=") from None

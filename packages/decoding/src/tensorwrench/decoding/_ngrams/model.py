@@ -37,11 +37,16 @@ class NgramModel:
         self._ngrams = compiled_or(twin).Ngrams(tables.orders, tables.has_all_contexts, tables.image, complaint)
 
     @staticmethod
-    def load(path: PathLike) -> "NgramModel":
+    def load(path: PathLike, *, encoding: str | None = None) -> "NgramModel":
         """Read an ARPA file, plain or compressed, or map one from `save`. KenLM's binary files need kenlm.
 
+        Args:
+            path: the file, whose content tells its form.
+            encoding: that of an ARPA file, if it is not UTF-8, UTF-16 or UTF-32. The other forms always hold UTF-8.
+
         Raises:
-            ValueError: if the file is cut short or damaged. For an ARPA file, the message has the line.
+            ValueError: if the file is cut short, damaged or in another encoding. For an ARPA file, the message has
+                the line or the word.
         """
         path = as_path(path)
         with path.open("rb") as file:
@@ -53,7 +58,7 @@ class NgramModel:
 
                 return KenlmBinary(path)
             if magic != saved.MAGIC:
-                return NgramModel(read_arpa(file, str(path)), str(path))
+                return NgramModel(read_arpa(file, str(path), encoding), str(path))
             image = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         return NgramModel(saved.open_image(image, str(path)), str(path), path.resolve())
 
