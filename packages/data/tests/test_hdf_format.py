@@ -1,4 +1,4 @@
-"""Committed files must open forever, and new ones must follow docs/hdf-format.md."""
+"""Committed files must open forever, and new ones must follow docs/internals/hdf5-formats.md."""
 
 import json
 import struct

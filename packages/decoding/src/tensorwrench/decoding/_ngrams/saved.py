@@ -1,4 +1,4 @@
-"""The saved form of a model, which is used where it lies. docs/formats.md specifies it."""
+"""The saved form of a model, which is used where it lies. docs/internals/stored-formats.md specifies it."""
 
 import itertools
 import struct

@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Tables(NamedTuple):
-    """Arrays of bytes. docs/formats.md has their layout."""
+    """Arrays of bytes. docs/internals/stored-formats.md has their layout."""
 
     orders: tuple[np.ndarray, ...]  # A hash table for each.
     words: np.ndarray  # Each ends with a line feed.

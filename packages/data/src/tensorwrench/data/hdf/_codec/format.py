@@ -1,4 +1,4 @@
-"""What the writers and readers agree on. docs/hdf-format.md is the specification."""
+"""What the writers and readers agree on. docs/internals/hdf5-formats.md is the specification."""
 
 import zlib
 from typing import Any, Literal
