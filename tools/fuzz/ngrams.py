@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 SOURCES = Path(__file__).parents[2] / "packages/decoding/csrc"
+COMMON = Path(__file__).parents[2] / "packages/native/csrc"
 
 
 def _output(*command: str) -> str:
@@ -20,11 +21,12 @@ def _output(*command: str) -> str:
 
 def build(folder: Path) -> None:
     """Compile the decoder alone, as one unit, into the module `sanitized`."""
-    includes = "".join(f'#include "{source}"\n' for source in sorted(SOURCES.glob("*.cpp")))
+    sources = [*sorted(SOURCES.glob("*.cpp")), COMMON / "common/cpu/interrupt.cpp"]
+    includes = "".join(f'#include "{source}"\n' for source in sources)
     (folder / "all.cpp").write_text(includes)
     flags = ["-std=c++17", "-g1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", f"-I{SOURCES}"]
     flags += ["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"]
-    flags += ["-DTW_MODULE=sanitized", "-D_GLIBCXX_ASSERTIONS"]
+    flags += ["-DTW_MODULE=sanitized", "-D_GLIBCXX_ASSERTIONS", f"-I{COMMON}"]
     flags += _output(sys.executable, "-m", "pybind11", "--includes").split()
     subprocess.run(["g++", *flags, folder / "all.cpp", "-o", folder / "sanitized.so"], check=True)
 

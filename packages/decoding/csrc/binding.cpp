@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "arpa.h"
+#include "interruptible.h"
 #include "lattice.h"
 #include "search.h"
 
@@ -100,7 +101,11 @@ Prepared prepare(py::handle lexicon, py::handle given) {
   }
   const py::bytes words = lexicon.attr("words"), spellings = lexicon.attr("spellings");
   std::vector<uint64_t> keys;
-  for (const std::string_view word : lines_of(words)) keys.push_back(word_key(std::string(word)));
+  Polling polling;
+  for (const std::string_view word : lines_of(words)) {
+    polling.step();
+    keys.push_back(word_key(std::string(word)));
+  }
   const auto strings = lines_of(spellings);
   const auto scores = field<std::vector<float>>(lexicon, "scores");
   if (options.blank >= pieces.size() || !options.beam_width || strings.size() != scores.size()) {
@@ -123,19 +128,23 @@ std::unique_ptr<Search> make_search(const Prepared& prepared, const py::object& 
   return std::make_unique<Search>(prepared, std::move(language), nbest);
 }
 
-size_t advance(Search& search, const py::buffer& scores) {
+size_t advance(Search& search, const py::buffer& scores, py::handle check) {
   const py::buffer_info info = scores.request();
   if (info.ndim != 2 || !info.item_type_is_equivalent_to<float>() ||
       static_cast<size_t>(info.shape[1]) != search.classes() || (info.shape[1] > 1 && info.strides[1] != 4)) {
     throw py::type_error("scores must be float32 (T, C), with each frame contiguous");
   }
-  const py::gil_scoped_release released;
-  return search.advance(static_cast<const char*>(info.ptr), info.shape[0], info.strides[0]);
+  const auto work = [&] {
+    const py::gil_scoped_release released;
+    return search.advance(static_cast<const char*>(info.ptr), info.shape[0], info.strides[0]);
+  };
+  return interruptibly(work, check);
 }
 
-py::list results(Search& search) {
+py::list list_results(Search& search) {
   py::list list;
   for (const Hypothesis& hypothesis : search.results()) {
+    throw_if_interrupted();
     py::list words;
     for (const Word& word : hypothesis.words) {
       words.append(py::make_tuple(as_text(word.text), word.start, word.end, word.score));
@@ -143,6 +152,10 @@ py::list results(Search& search) {
     list.append(py::make_tuple(as_text(hypothesis.text), hypothesis.score, words, hypothesis.labels));
   }
   return list;
+}
+
+py::list results(Search& search, py::handle check) {
+  return interruptibly([&] { return list_results(search); }, check);
 }
 
 Ngrams make_ngrams(const py::tuple& tables, bool has_all_contexts, const py::object& image,
@@ -213,15 +226,19 @@ void define_viterbi(py::module_& module) {
            [](const Viterbi& self, int32_t first, int32_t end, const py::buffer& scores, const py::buffer& table) {
              const Rows<double> states(scores, self.states(first, end), true);
              const Rows<float> frames(table, self.classes());
-             const py::gil_scoped_release released;
-             self.advance(first, end, states.values, frames.values, frames.count);
+             interruptibly([&] {
+               const py::gil_scoped_release released;
+               self.advance(first, end, states.values, frames.values, frames.count);
+             });
            })
       .def("trace", [](const Viterbi& self, int32_t first, int32_t end, const py::buffer& scores,
                        const py::buffer& table, int32_t state) {
         const Rows<double> states(scores, self.states(first, end), true);
         const Rows<float> frames(table, self.classes());
-        const py::gil_scoped_release released;
-        return self.trace(first, end, states.values, frames.values, frames.count, state);
+        return interruptibly([&] {
+          const py::gil_scoped_release released;
+          return self.trace(first, end, states.values, frames.values, frames.count, state);
+        });
       });
 }
 
@@ -243,7 +260,9 @@ void define_classes(py::module_& module) {
       .def(py::init(&make_ngrams), py::keep_alive<1, 2>(), py::keep_alive<1, 4>())
       .def("score", score)
       .def("score_each", score_each);
-  py::class_<Prepared>(module, "Prepared", py::module_local()).def(py::init(&prepare));
+  py::class_<Prepared>(module, "Prepared", py::module_local()).def(py::init([](py::handle lexicon, py::handle options) {
+    return interruptibly([&] { return prepare(lexicon, options); });
+  }));
   py::class_<Search>(module, "Search", py::module_local())
       .def(py::init(&make_search), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("advance", advance)

@@ -1,8 +1,11 @@
 #include "lattice.h"
 
 #include <cmath>
+#include <memory>
 #include <numeric>
 #include <stdexcept>
+
+#include "common/cpu/interrupt.h"
 
 namespace tw::decoding {
 namespace {
@@ -56,6 +59,7 @@ void Viterbi::run(int32_t first, int32_t end, double* scores, const float* table
   const Arc* const arcs = arcs_.data() + first_arcs_[first];
   std::vector<Arrivals> arrivals(nodes);
   for (size_t frame = 0; frame < frames; ++frame, table += classes_) {
+    throw_if_interrupted();
     for (int32_t node = 0; node < nodes; ++node) arrivals[node] = {{scores[node], node, blank_}, {-INFINITY, node, -1}};
     for (int32_t state = nodes; state < count; ++state) {
       const Arc& arc = arcs[state - nodes];
@@ -93,8 +97,9 @@ std::vector<int32_t> Viterbi::trace(int32_t first, int32_t end, double* scores, 
   const int32_t nodes = end - first, arc_offset = nodes_ + first_arcs_[first] - nodes;
   int32_t local = state < nodes_ ? state - first : state - arc_offset;
   if (local < 0 || static_cast<size_t>(local) >= count) throw std::invalid_argument("the state is not among the nodes");
-  std::vector<int32_t> origins(frames * count), path(frames + 1);
-  run<true>(first, end, scores, table, frames, origins.data());
+  const std::unique_ptr<int32_t[]> origins(new int32_t[frames * count]);  // Zeroing it could not be interrupted.
+  std::vector<int32_t> path(frames + 1);
+  run<true>(first, end, scores, table, frames, origins.get());
   for (size_t frame = frames + 1; frame--;) {
     path[frame] = local < nodes ? local + first : local + arc_offset;
     if (frame) local = origins[(frame - 1) * count + local];

@@ -1,6 +1,7 @@
 #include "search.h"
 
 #include <numeric>
+#include <queue>
 #include <stdexcept>
 #include <unordered_map>
 #include <unordered_set>
@@ -15,6 +16,7 @@ constexpr double kNegligible = 1e-7;
 constexpr int kBitsOfLabel = 21;  // So the last three labels count as recent.
 constexpr size_t kExhaustiveRoom = 8;
 constexpr size_t kExtensionsPerPrefix = 4, kLeastExtensions = 2048;
+constexpr size_t kMostPrefixes = 200'000;  // Of all lists together.
 
 }  // namespace
 
@@ -104,7 +106,7 @@ void Search::stay() {
   best_ = best;
 }
 
-// The label of rank k extends the best `budget / k` prefixes. That covers the `budget` likeliest pairs.
+// Tries the `budget` likeliest pairs of a label and a prefix. The likelier label wins a tie.
 void Search::extend_likeliest(double floor, size_t budget) {
   const size_t labels = std::min(candidates_.size(), budget);
   std::partial_sort(candidates_.begin(), candidates_.begin() + labels, candidates_.end(), [&](auto a, auto b) {
@@ -112,13 +114,32 @@ void Search::extend_likeliest(double floor, size_t budget) {
   });
   places_.resize(sources_.size());
   std::iota(places_.begin(), places_.end(), 0);
-  std::stable_sort(places_.begin(), places_.end(),
-                   [&](auto a, auto b) { return sources_[a].all.mass > sources_[b].all.mass; });
-  for (size_t rank = 1; rank <= labels; ++rank) {
-    const size_t parents = std::min(budget / rank, places_.size());
-    mark_children(candidates_[rank - 1]);
-    for (size_t i = 0; i < parents; ++i) extend_if_new(places_[i], candidates_[rank - 1], floor);
-    work_ += parents;
+  std::stable_sort(places_.begin(), places_.end(), [&](auto a, auto b) {
+    polling_.step();
+    return sources_[a].all.mass > sources_[b].all.mass;
+  });
+
+  // Each label extends the first `parents[rank]` of the sorted prefixes. The queue has each begun label's next pair.
+  std::vector<size_t> parents(labels);
+  using Pair = std::pair<double, size_t>;  // Its mass, negated, and the label's rank.
+  std::priority_queue<Pair, std::vector<Pair>, std::greater<>> pairs;
+  const auto offer = [&](size_t rank) {
+    if (rank == labels || parents[rank] == places_.size()) return;
+    const double mass = sources_[places_[parents[rank]]].all.mass * probabilities_[candidates_[rank]];
+    if (mass > floor) pairs.emplace(-mass, rank);
+  };
+  offer(0);
+  for (size_t taken = 0; taken < budget && !pairs.empty(); ++taken) {
+    polling_.step();
+    const size_t rank = pairs.top().second;
+    pairs.pop();
+    if (++parents[rank] == 1) offer(rank + 1);
+    offer(rank);
+  }
+  for (size_t rank = 0; rank < labels && parents[rank]; ++rank) {
+    mark_children(candidates_[rank]);
+    for (size_t i = 0; i < parents[rank]; ++i) extend_if_new(places_[i], candidates_[rank], floor);
+    work_ += parents[rank];
   }
 }
 
@@ -144,6 +165,7 @@ void Search::extend_if_new(uint32_t parent, uint32_t label, double floor) {
 }
 
 void Search::extend(uint32_t parent, uint32_t label, const Paths& paths, double floor) {
+  polling_.step();
   const Piece& piece = prepared_.pieces[label];
   const Detail& start = piece.opens_word ? with_word_ended(beam_[parent]) : details_[beam_[parent].detail];
   Text text = start.text;
@@ -220,13 +242,17 @@ void Search::choose_best(double floor, bool has_grown) {
 void Search::choose_lists(double floor) {
   places_.resize(beam_.size());
   std::iota(places_.begin(), places_.end(), 0);
-  std::stable_sort(places_.begin(), places_.end(), [&](auto a, auto b) { return beam_[a].mass() > beam_[b].mass(); });
+  std::stable_sort(places_.begin(), places_.end(), [&](auto a, auto b) {
+    polling_.step();
+    return beam_[a].mass() > beam_[b].mass();
+  });
   chosen_.assign(beam_.size(), 0);
   std::unordered_map<uint64_t, size_t> counts;
   std::unordered_set<uint64_t> texts;
   for (const uint32_t i : places_) {
     const Prefix& prefix = beam_[i];
-    if (!(prefix.mass() > floor) && texts.size() >= 2 * nbest_) break;
+    polling_.step();
+    if (texts.size() >= (prefix.mass() > floor ? kMostPrefixes : std::min(2 * nbest_, kMostPrefixes))) break;
     if (counts.size() == prepared_.options.beam_width && !counts.count(prefix.future)) continue;
     const Text& text = details_[prefix.detail].text;
     size_t& count = counts[prefix.future];
@@ -279,6 +305,7 @@ void Search::tidy() {
 std::vector<Hypothesis> Search::results() {
   std::vector<std::pair<double, uint32_t>> ends;
   for (const Prefix& prefix : beam_) {
+    polling_.step();
     const Detail& ended = with_word_ended(prefix);
     const double gain = ended.gain + scorer_.end_sentence(ended.text);
     ends.emplace_back(std::log(prefix.mass()) + exponent_ * M_LN2 + gain, (prefix.blank + prefix.label).trail);
@@ -287,6 +314,7 @@ std::vector<Hypothesis> Search::results() {
   std::vector<Hypothesis> results;
   std::unordered_set<std::string> texts;
   for (const auto& [score, end] : ends) {
+    throw_if_interrupted();
     Hypothesis hypothesis = trail_.read(end, prepared_.pieces, prepared_.options.by_label);
     hypothesis.score = score;
     if (texts.insert(hypothesis.text).second) results.push_back(std::move(hypothesis));

@@ -1,6 +1,7 @@
-// CTC prefix search over one row. docs/decoding.md explains it, and search/twin.py is the same in short.
+// CTC prefix search over one row. docs/how-to/decode.md explains it, and _search/twin.py is the same in short.
 #pragma once
 
+#include "polling.h"
 #include "scorer.h"
 #include "softmax.h"
 #include "trail.h"
@@ -12,7 +13,7 @@ class Search {
   Search(const Prepared& prepared, std::unique_ptr<Language> language, size_t nbest);
 
   // Takes frames of float32 scores, `stride` bytes apart, and returns how many. It stops after some milliseconds'
-  // work, so that the caller can be interrupted, and before a frame that has no softmax.
+  // work, and before a frame that has no softmax. If `Interrupted` is thrown within a frame, the search cannot go on.
   size_t advance(const char* scores, size_t frames, ptrdiff_t stride);
 
   size_t classes() const { return prepared_.pieces.size(); }
@@ -86,6 +87,7 @@ class Search {
   bool is_exhaustive_ = true;  // Nothing has been dropped yet.
   double best_ = 1;            // The highest discounted mass of this frame so far.
   size_t work_ = 0;
+  Polling polling_;
 
   std::vector<Source> sources_;
   std::vector<uint32_t> first_alike_;  // For each label, the head of the list that `next_alike` continues.

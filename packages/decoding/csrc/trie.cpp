@@ -4,12 +4,18 @@
 #include <cmath>
 #include <numeric>
 
+#include "polling.h"
+
 namespace tw::decoding {
 
 Trie::Trie(const std::vector<std::string_view>& strings, const std::vector<float>& scores) : nodes_(1), bytes_(1) {
   std::vector<uint32_t> sorted(strings.size());
   std::iota(sorted.begin(), sorted.end(), 0);
-  std::stable_sort(sorted.begin(), sorted.end(), [&](uint32_t a, uint32_t b) { return strings[a] < strings[b]; });
+  Polling polling;
+  std::stable_sort(sorted.begin(), sorted.end(), [&](uint32_t a, uint32_t b) {
+    polling.step();
+    return strings[a] < strings[b];
+  });
 
   // Depth first, so that the nodes of one word lie near each other.
   struct Branch {
@@ -17,6 +23,7 @@ Trie::Trie(const std::vector<std::string_view>& strings, const std::vector<float
   };
   std::vector<Branch> branches{{kRoot, 0, 0, sorted.size()}};
   while (!branches.empty()) {
+    polling.step();
     auto [index, depth, at, end] = branches.back();
     branches.pop_back();
     Node node{static_cast<uint32_t>(nodes_.size()), 0, kNone, -INFINITY};

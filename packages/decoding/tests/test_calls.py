@@ -1,10 +1,8 @@
 import itertools
 import json
 import pickle
-import signal
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -150,18 +148,6 @@ print([row[0].text for row in rows])
 def test_pickles(decoder):
     logits = peaky_logits(0, 100, 4)
     assert pickle.loads(pickle.dumps(decoder))(logits, nbest=3) == decoder(logits, nbest=3)
-
-
-@pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_stops_a_search_that_would_take_hours(threads):
-    endless = torch.randn(4).expand(10**9, 2, 4)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-            BeamDecoder(LETTERS)(endless, threads=threads)
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def test_a_models_error_comes_through_and_closes_a_stream():

@@ -1,5 +1,6 @@
 """An n-gram language model, from any of its files."""
 
+import io
 import mmap
 import os
 import zlib
@@ -18,6 +19,7 @@ from .arpa import read_arpa
 from .tables import Tables
 
 _KENLM_MAGIC = b"mmap lm "
+_BYTES_AT_ONCE = 1 << 20  # So that Ctrl-C is soon noticed.
 
 
 class NgramModel:
@@ -97,8 +99,12 @@ class NgramModel:
     def unigrams(self) -> dict[str, float]:
         """Return each word's log10 probability with no context."""
         words = saved.read_words(self._tables, self._name)
-        texts = words.decode(errors="surrogateescape").split("\n")[:-1]
-        return dict(zip(texts, self._ngrams.score_each(words), strict=True))
+        unigrams: dict[str, float] = {}
+        with io.BytesIO(words) as file:
+            while lines := file.read(_BYTES_AT_ONCE) + file.readline():
+                texts = lines.decode(errors="surrogateescape").split("\n")[:-1]
+                unigrams.update(zip(texts, self._ngrams.score_each(lines), strict=True))
+        return unigrams
 
     def __repr__(self) -> str:
         return f"<NgramModel of order {self.order}, from {self._name}>"

@@ -23,7 +23,8 @@ def image_parts(tables: Tables, name: str) -> Iterator[np.ndarray]:
     if tables.image is not None:
         if not is_whole(tables.image):
             raise ValueError(damage(name))
-        yield tables.image
+        step = _BLOCKS_AT_ONCE * BLOCK
+        yield from (tables.image[at : at + step] for at in range(0, len(tables.image), step))
         return
     order, sizes = len(tables.orders), [len(table) for table in tables.orders]
     starts = _starts([_HEADER.size + 8 * order, *sizes, len(tables.words)])
@@ -71,7 +72,8 @@ def is_whole(image: np.ndarray, first: int = 0, end: int | None = None) -> bool:
     """Tell whether the blocks `[first:end]` match their checksums."""
     stored = stored_checksums(image)
     first, end, _ = slice(first, end).indices(len(stored))
-    return np.array_equal(checksums(image[first * BLOCK : end * BLOCK], first), stored[first:end])
+    parts = itertools.pairwise([*range(first, end, _BLOCKS_AT_ONCE), end])  # Ctrl-C can come between two.
+    return all(np.array_equal(checksums(image[at * BLOCK : to * BLOCK], at), stored[at:to]) for at, to in parts)
 
 
 def read_words(tables: Tables, name: str) -> bytes:

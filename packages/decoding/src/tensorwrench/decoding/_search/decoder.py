@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from ...core._checks import as_int
@@ -20,8 +20,7 @@ from .preparation import Options, as_hotwords, as_number, hides_word_ends, make_
 from .pretrained import read_folder
 from .reading import read_words
 
-_WIDEST_BEAM = 100_000
-_LONGEST_LIST = 2**30
+_WIDEST_BEAM = _LONGEST_LIST = 100_000
 
 
 class Hypothesis(NamedTuple):
@@ -129,7 +128,7 @@ class BeamDecoder:
             lengths: each row's number of frames, T by default.
             batch_first: whether `scores` is (N, T, C). Left out, the layout is (T, N, C), and scores that look like
                 (N, T, C) are an error.
-            nbest: the most hypotheses for a row.
+            nbest: the most hypotheses for a row. No list is longer than 100,000.
             threads: how many rows are searched at once. By default `torch.get_num_threads()` in a program that uses
                 torch, and otherwise the number of CPUs. It is 1 for an `lm` that is called through Python.
         """
@@ -142,10 +141,14 @@ class BeamDecoder:
             refuse_probabilities(f"row {n} of scores", row)
         stopped = threading.Event()
 
+        def check() -> None:
+            if stopped.is_set():
+                raise CancelledError
+
         def decode(n: int) -> list[Hypothesis]:
             search = self._search(nbest)
-            _feed(search, rows[n], f"row {n} of scores", stopped.is_set)
-            return self._results(search)
+            _feed(search, rows[n], f"row {n} of scores", check)
+            return self._results(search, check)
 
         if threads <= 1:
             return [decode(n) for n in range(len(rows))]
@@ -179,9 +182,10 @@ class BeamDecoder:
             model = self._lm and self._lm._ngrams
         return self._module.Search(self._prepared, model, nbest)
 
-    def _results(self, search: Any) -> list[Hypothesis]:
+    def _results(self, search: Any, check: Callable[[], None] = lambda: None) -> list[Hypothesis]:
         hypotheses = []
-        for text, score, spans, labels in search.results():
+        for text, score, spans, labels in search.results(check):
+            check()
             words = list(map(Word._make, spans))
             if self._by_label:
                 text, words = self._vocabulary.decode(labels), read_words(self._vocabulary, labels, words)
@@ -230,13 +234,12 @@ class DecodingStream:
             raise RuntimeError(f"this stream cannot be used, since {self._closed}: start another with decoder.stream()")
 
 
-def _feed(search: Any, row: Scores, name: str, is_stopped: Callable[[], bool] = lambda: False) -> None:
-    """Each call of `advance` is short, so Ctrl-C and `is_stopped` soon end this."""
+def _feed(search: Any, row: Scores, name: str, check: Callable[[], None] = lambda: None) -> None:
+    """Ctrl-C reaches only the main thread. Any other is stopped by `check`, which is called often and may raise."""
     for frames in frame_blocks(row):
         while len(frames):
-            if is_stopped():
-                return
-            taken = search.advance(frames)
+            check()
+            taken = search.advance(frames, check)
             if not taken:
                 check_frames(name, row)
             frames = frames[taken:]

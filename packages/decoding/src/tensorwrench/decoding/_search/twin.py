@@ -3,9 +3,10 @@
 import codecs
 import collections
 import dataclasses
+import heapq
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from .numbered import NumberedModel
 from .preparation import IMPOSSIBLE, Lexicon, Options
 
 _LONGEST_WORD = 256
+_MOST_PREFIXES = 200_000
 
 
 class _Text(NamedTuple):
@@ -75,32 +77,34 @@ class Search:
         self.steps: list[tuple[int, int, int, bool, float]] = []  # Previous, frame, label, is a repeat, probability.
         self.frame, self.log_unit, self.is_exhaustive = 0, 0.0, True
 
-    def advance(self, scores: np.ndarray) -> int:
+    def advance(self, scores: np.ndarray, check: Callable[[], None]) -> int:
         top = scores[0].max()
         if not math.isfinite(top):
             return 0
         with np.errstate(over="ignore"):
             shifted = (scores[0] - top).astype(np.float64)
         weights = np.exp(shifted) * (shifted >= -70)
-        self._step((weights / weights.sum()).tolist())
+        self._step((weights / weights.sum()).tolist(), check)
         return 1
 
-    def results(self) -> list[tuple[Any, ...]]:
+    def results(self, check: Callable[[], None]) -> list[tuple[Any, ...]]:
         ends = []
         for prefix in self.beam:
+            check()
             text, gain = self._append(prefix.text, b" ")
             gain += (self._weighted(self.model.finish(text.history)) if self.model else 0) - self._credit(text)
             ends.append((math.log(prefix.all.mass) + self.log_unit + gain, prefix.all.end))
         results: dict[bytes, tuple[Any, ...]] = {}
         for score, end in sorted(ends, key=lambda pair: -pair[0]):
             if len(results) < self.nbest:
+                check()
                 spans, labels = self._read(end)
                 pieces = (self.prepared.lexicon.pieces[label] for label in labels)
                 sentence = b" ".join(b"".join(b" " * opens_word + text for text, _, opens_word in pieces).split())
                 results.setdefault(sentence, ("", score, spans, labels))
         return list(results.values())
 
-    def _step(self, probabilities: list[float]) -> None:
+    def _step(self, probabilities: list[float], check: Callable[[], None]) -> None:
         beam, blank, width = self.beam, self.options.blank, self.options.beam_width
         self.is_exhaustive &= len(beam) * len(probabilities) <= 8 * width
         is_open = self.is_exhaustive or (self.nbest > 1 and len(beam) < 2 * self.nbest)
@@ -124,6 +128,7 @@ class Search:
             floor = self._best() * ratio
             likely = [c for c in labels if heaviest * probabilities[c] > floor]
             for c, parent in self._pairs(likely, sources, probabilities):
+                check()
                 paths = sources[parent][parent.recent[-1] == c]
                 if paths.mass * probabilities[c] > floor and (parent, c) not in children:
                     self._extend(parent, c, paths, probabilities, floor)
@@ -140,13 +145,16 @@ class Search:
     def _pairs(
         self, labels: list[int], sources: dict[_Prefix, tuple[_Paths, _Paths]], probabilities: list[float]
     ) -> Iterable[tuple[int, _Prefix]]:
-        """Return the extensions to try. Past the budget, the label of rank k extends the best `budget / k` prefixes."""
+        """Return the extensions to try. If there are more than the budget, those are the likeliest."""
         budget = max(4 * max(self.options.beam_width, len(sources)), 2048)
         if self.is_exhaustive or len(labels) * len(sources) <= budget:
             return itertools.product(labels, sources)
         parents = sorted(sources, key=lambda prefix: -sources[prefix][0].mass)
-        ranked = enumerate(sorted(labels, key=lambda label: -probabilities[label]), 1)
-        return ((label, parent) for rank, label in ranked for parent in parents[: budget // rank])
+        ranked = sorted(labels, key=lambda label: -probabilities[label])[:budget]
+        rows = (zip(itertools.repeat(label), parents) for label in ranked)
+        likeliest = heapq.merge(*rows, key=lambda pair: -sources[pair[1]][0].mass * probabilities[pair[0]])
+        counts = collections.Counter(label for label, _ in itertools.islice(likeliest, budget))
+        return ((label, parent) for label in ranked for parent in parents[: counts[label]])
 
     def _emit(self, paths: _Paths, label: int, is_repeat: bool, probabilities: list[float]) -> _Paths:
         self.steps.append((paths.end, self.frame, label, is_repeat, probabilities[label]))
@@ -223,6 +231,8 @@ class Search:
         futures: dict[Any, set[Any]] = collections.defaultdict(set)
         chosen: set[_Prefix] = set()
         for prefix in sorted(self.beam, key=lambda prefix: -prefix.all.mass):
+            if len(chosen) == _MOST_PREFIXES:
+                break
             if prefix.all.mass <= floor and (self.nbest == 1 or len(chosen) >= 2 * self.nbest):
                 break
             history, finished, word, _, phrase, _ = prefix.text
