@@ -1,11 +1,15 @@
 """One run of mypy, which is slow over torch, on a program that states what it expects with `assert_type`."""
 
+import importlib
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import tensorwrench
+from tools import torch_names
 
 PROGRAM = """
 # mypy: warn-unused-ignores
@@ -13,6 +17,7 @@ from typing import assert_type
 
 import torch
 
+import tensorwrench as tw
 from tensorwrench.core import as_dtype, get_shape
 from tensorwrench.nn.functional.new import zeros
 from tensorwrench.types import FloatingTensor, FloatTensor2D, LongTensor1D, Tensor1D, Tensor2D, isinstance_generic
@@ -42,7 +47,24 @@ assert_type(LongTensor1D([1], device="cpu"), LongTensor1D)
 floats(LongTensor1D([1]))  # type: ignore[arg-type]
 assert_type(get_shape([1]), tuple[int, ...])
 assert_type(as_dtype(torch.half), torch.dtype)
+
+assert_type(tw.zeros((2, 3)), Tensor2D)
+assert_type(tw.tensor([1], dtype=tw.float32), torch.Tensor)
+assert_type(tw.nn.Linear(1, 1), torch.nn.Linear)
+assert_type(tw.nn.functional.relu(tw.tensor(1)), torch.Tensor)
+tw.nn.CTCLoss(from_logits=True), tw.cuda.is_available(), tw.optim.AdamW, tw.hub.load
+tw.pad_dimm  # type: ignore[attr-defined]
+tw.nn.Linaer  # type: ignore[attr-defined]
+tw.nn.functional.pad_dimm  # type: ignore[attr-defined]
+tw.optim.Adamw  # type: ignore[attr-defined]
+tw.hub.RegistryHob  # type: ignore[attr-defined]
 """
+
+
+@pytest.mark.parametrize("package", torch_names.PACKAGES)
+def test_the_stubs_list_torchs_names(package):
+    folder = Path(importlib.import_module(f"tensorwrench{package}").__file__).parent
+    assert (folder / "_torch_names.pyi").read_text() == torch_names.stub(package), "run //tools:torch_names"
 
 
 def test_mypy_sees_rank_and_dtype(tmp_path):

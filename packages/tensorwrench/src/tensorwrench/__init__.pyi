@@ -14,6 +14,7 @@ from . import (
     types as types,
     utils as utils,
 )
+from ._torch_names import *  # noqa: F403
 from ._version import (
     __version__ as __version__,
     version as version,
@@ -320,6 +321,3 @@ from .utils.pkg_hooks import (
 from .utils.rng import (
     set_seed as set_seed,
 )
-
-# Every other public name is torch's.
-def __getattr__(name: str): ...  # type: ignore[no-untyped-def]

@@ -1,9 +1,11 @@
 """Serve a package's exports on first use, from the `__init__.pyi` beside its `__init__.py`."""
 
+import ast
 import importlib
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import lazy_loader
@@ -43,7 +45,7 @@ def attach(
         upward: names that live in a higher package, each mapped to a relative module such as `"..ctc"`.
     """
     _attached.add(package)
-    get_own, list_own, names = lazy_loader.attach_stub(package, file)
+    get_own, list_own, names = lazy_loader.attach(package, *_read_stub(file))
     own = frozenset(names)
     higher = upward or {}
 
@@ -61,6 +63,15 @@ def attach(
 
     shadowing = {name for name in own & _LIBRARIES if importlib.util.find_spec(f"{package}.{name}")}
     return get, list_own, [name for name in names if name not in shadowing]
+
+
+def _read_stub(file: str) -> tuple[set[str], dict[str, list[str]]]:
+    """Return the submodules that a stub imports, and the names from each. A star import is for type checkers only."""
+    imports: dict[str, list[str]] = {}
+    for node in ast.parse(Path(file).with_suffix(".pyi").read_bytes()).body:
+        if isinstance(node, ast.ImportFrom) and node.names[0].name != "*":
+            imports.setdefault(node.module or "", []).extend(alias.name for alias in node.names)
+    return set(imports.pop("", [])), imports
 
 
 def is_own_module(name: str) -> bool:

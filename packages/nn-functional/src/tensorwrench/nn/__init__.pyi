@@ -1,4 +1,5 @@
 from . import functional as functional, modules as modules
+from ._torch_names import *  # noqa: F403
 from .modules import (
     FFT as FFT,
     IFFT as IFFT,
@@ -91,5 +92,3 @@ from .modules import (
     ViewAsComplex as ViewAsComplex,
     ViewAsReal as ViewAsReal,
 )
-
-def __getattr__(name: str): ...  # type: ignore[no-untyped-def]

@@ -17,6 +17,7 @@ from . import (
     spectrogram as spectrogram,
     transform as transform,
 )
+from ._torch_names import *  # noqa: F403
 from .activation import log_softmax_multidim as log_softmax_multidim, softmax_multidim as softmax_multidim
 from .checksum import checksum_any as checksum_any, checksum_object as checksum_object
 from .cropping import crop_dim as crop_dim, crop_dims as crop_dims
@@ -185,5 +186,3 @@ from .transform import (
     view_as_complex as view_as_complex,
     view_as_real as view_as_real,
 )
-
-def __getattr__(name: str): ...  # type: ignore[no-untyped-def]

@@ -14,6 +14,7 @@ from . import (
     tensor as tensor,
     transform as transform,
 )
+from ._torch_names import *  # noqa: F403
 from .activation import LogSoftmaxMultidim as LogSoftmaxMultidim, SoftmaxMultidim as SoftmaxMultidim
 from .container import (
     EModule as EModule,
@@ -106,5 +107,3 @@ from .transform import (
     ViewAsComplex as ViewAsComplex,
     ViewAsReal as ViewAsReal,
 )
-
-def __getattr__(name: str): ...  # type: ignore[no-untyped-def]
