@@ -1,13 +1,16 @@
 """Real pip on the real wheels. The third-party libraries are the locked ones, so that no network is needed."""
 
+import importlib.util
 import os
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-from tools import dist
+from tools import dist, install as installer
 
 from .repository import (
     AREAS,
@@ -62,6 +65,44 @@ def written(tmp_path_factory):
     return folder
 
 
+def empty_wheel(folder, requirement, build=""):
+    library = Requirement(requirement)
+    release = next(library.specifier.filter([*(bound.version for bound in library.specifier), "999"]))
+    stem = f"{library.name.replace('-', '_')}-{release}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(folder / f"{stem}{build}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0")
+        wheel.writestr(f"{stem}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {library.name}\nVersion: {release}")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return Path(wheel.filename)
+
+
+def test_one_command_takes_libraries_from_the_index_and_none_of_our_names(written, tmp_path):
+    """The index, which is a folder, has the libraries, and a stranger's later build of each of our versions."""
+    libraries, ours = installer.pip_commands(written, ["tensorwrench-types"])
+    for line in [*libraries, *(argument for argument in ours if "==" in argument)]:
+        wheel = empty_wheel(tmp_path / "index" / canonicalize_name(Requirement(line).name), line, build="-9")
+        wheel.with_name("index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    (tmp_path / "pip").mkdir()
+    (tmp_path / "pip/pip").symlink_to(importlib.util.find_spec("pip").submodule_search_locations[0])
+    settings = {"PIP_INDEX_URL": (tmp_path / "index").as_uri(), "PIP_CONFIG_FILE": os.devnull}
+    env = {"PYTHONPATH": str(tmp_path / "pip"), "PIP_DISABLE_PIP_VERSION_CHECK": "1", **settings}
+    run(tmp_path / "venv/bin/python", written / "install.py", "tensorwrench-types", env=env)
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    assert list(site.glob("torch-*.dist-info"))
+    assert sorted(path.name for path in site.glob("tensorwrench/*")) == ["core", "types"]
+
+
+def test_the_installer_takes_everything_by_default_and_refuses_unknown_names(written):
+    libraries, ours = installer.pip_commands(written, [])
+    assert {"matplotlib", "transformers"} <= {Requirement(line).name for line in libraries}
+    assert sum("==" in argument for argument in ours) == len(AREAS)
+    for request, message in [("tensorwrench-cct", "must be one of"), ("tensorwrench[al]", "extras of tensorwrench")]:
+        with pytest.raises(ValueError, match=message):
+            installer.pip_commands(written, [request])
+
+
 @pytest.mark.parametrize(
     ("platform", "version", "tag"),
     [
@@ -75,13 +116,8 @@ def written(tmp_path_factory):
 def test_the_umbrella_resolves_with_its_listed_libraries_and_no_index(platform, version, tag, written, tmp_path):
     """Empty wheels stand for the libraries."""
     for line in (written / "requirements/tensorwrench-all.txt").read_text().splitlines():
-        library = Requirement(line)
-        assert not library.name.startswith("tensorwrench")
-        release = next(library.specifier.filter([*(bound.version for bound in library.specifier), "999"]))
-        stem = f"{library.name.replace('-', '_')}-{release}"
-        with zipfile.ZipFile(tmp_path / f"{stem}-py3-none-any.whl", "w") as wheel:
-            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0")
-            wheel.writestr(f"{stem}.dist-info/METADATA", "Name: {}\nVersion: {}".format(*stem.split("-")))
+        assert not line.startswith("tensorwrench")
+        empty_wheel(tmp_path, line)
     target = [f"--platform={platform}", f"--python-version={version}", "--only-binary=:all:", "-d", tmp_path / "got"]
     sources = ["--no-index", "--find-links", written, "--find-links", tmp_path]
     run(sys.executable, "-m", "pip", "download", *target, *sources, "tensorwrench[all]")

@@ -8,7 +8,8 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .dist import built_wheels, read_metadata
+from .dist import built_wheels
+from .install import read_metadata
 
 RECORD = "VENDORED.json"
 RECORD_VERSION = 1

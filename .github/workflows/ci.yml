@@ -69,8 +69,8 @@ jobs:
         with:
           name: wheels
           path: dist
-      - run: pip install "$TORCH" -r dist/requirements/tensorwrench-all.txt pytest hypothesis torchwrench==0.9.2
-      - run: pip install --no-index --find-links dist 'tensorwrench[all]'
+      - run: pip install "$TORCH" pytest hypothesis torchwrench==0.9.2
+      - run: python dist/install.py 'tensorwrench[all]'
       - name: Check the kernels, or the fallback where there are none
         run: |
           if [[ $RUNNER_OS != Linux ]]; then export TENSORWRENCH_BACKEND=pytorch; fi

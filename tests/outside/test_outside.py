@@ -43,10 +43,9 @@ def new_venv(folder, version, *requirements):
 
 
 def install_wheels(folder, version, dist, name):
-    """The manual's two commands."""
-    listed = name.replace("[", "-").rstrip("]")
-    interpreter = new_venv(folder, version, "-r", dist / f"requirements/{listed}.txt")
-    run(folder / "bin/pip", "install", "--no-index", "--find-links", dist, name, env=ENV)
+    """The manual's command."""
+    interpreter = new_venv(folder, version, "pip")
+    run(interpreter, dist / "install.py", name, env=ENV | {"PIP_CONSTRAINT": str(folder / "constraints.txt")})
     return interpreter
 
 

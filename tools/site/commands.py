@@ -14,7 +14,11 @@ PLACEHOLDER = "<!-- The site puts each command's help here. -->"
 def reference(repository: Path) -> str:
     """Run this module on the packages' source. Help needs no compiled module, so the site needs no compiler."""
     path = [*sorted(repository.glob("packages/*/src")), *sys.path]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, path)), "COLUMNS": "80"}
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(str(each)) for each in path),
+        "COLUMNS": "80",
+    }
     return subprocess.check_output([sys.executable, "-m", __name__], env=environment, encoding="utf-8")
 
 
