@@ -12,14 +12,18 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def _add_score(score: argparse.ArgumentParser) -> None:
-    score.add_argument("reference", type=_path, metavar="REFERENCE", help="lines of id<TAB>text, or Kaldi's `id text`")
+    sides = "a corpus, a transcript or a folder of them, or lines of id<TAB>text or of Kaldi's `id text`"
+    score.add_argument("reference", type=_path, metavar="REFERENCE", help=sides)
     score.add_argument("hypothesis", type=_path, metavar="HYPOTHESIS", help="the same, or what transcribe printed")
+    score.add_argument("other", type=_path, nargs="?", metavar="OTHER", help="a second system's, to compare with it")
+    ways = "basic (the default) ignores letter case and punctuation, english is Whisper's, and none compares as written"
+    score.add_argument("--normalize", choices=["basic", "english", "none"], default="basic", help=ways)
     score.add_argument("--json", action="store_true", help="print the report as JSON")
-    _add_encoding(score, "both files")
+    _add_encoding(score, "the files")
     score.set_defaults(run=_score)
 
 
 def _score(args: argparse.Namespace) -> int:
-    report = speech.score(args.reference, args.hypothesis, encoding=args.encoding)
+    report = speech.score(args.reference, args.hypothesis, args.other, normalize=args.normalize, encoding=args.encoding)
     print(json.dumps(report.as_dict(), indent=1) if args.json else report)
     return 0

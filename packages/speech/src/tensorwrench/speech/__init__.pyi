@@ -5,7 +5,8 @@ from ._models.acoustic import AcousticModel as AcousticModel
 from ._models.load import load_model as load_model
 from ._packing.pack import pack_corpus as pack_corpus
 from ._packing.summary import PackSummary as PackSummary
-from ._scoring.report import ErrorReport as ErrorReport, UtteranceErrors as UtteranceErrors, score as score
+from ._scoring.counting import score as score
+from ._scoring.report import Comparison as Comparison, ErrorReport as ErrorReport, UtteranceErrors as UtteranceErrors
 from ._subtitles.formats import save_transcript as save_transcript, transcript_format as transcript_format
 from ._transcription.hotwords import read_hotwords as read_hotwords
 from ._transcription.recognise import align as align, transcribe as transcribe

@@ -31,7 +31,8 @@ def read_kaldi(reading: Reading, folder: Path) -> Iterator[Row]:
             raise ValueError(f"its recording {recording!r} is not in {files['wav.scp']}")
         if "text" in files and key not in texts:
             raise ValueError(f"it has no line in {files['text']}")
-        audio = reading.file(base, _plain_file(recordings[recording][1]))
+        entry = recordings[recording][1]
+        audio = reading.file(base, _plain_file(entry) if reading.needs_sound or entry[-1:] != "|" else recording)
         text, speaker = (table[key][1] if key in table else None for table in (texts, speakers))
         # Of several channels, Kaldi's feature programs take the first, and extract-segments needs to be told.
         default: int | Literal["error"] = "error" if has_segments else 0

@@ -14,12 +14,11 @@ from .json_lines import json_values
 from .kaldi import read_kaldi
 from .lhotse import is_cut, read_cuts
 from .manifest import Records, columns_in, columns_of, good, plain_name, read_plain
+from .names import JSON_SUFFIXES, TABLE_SUFFIXES
 from .nemo import is_nemo, read_nemo
 from .reading import Reading
 from .table import table_records
 from .utterance import Row, Utterance
-
-_JSON = (".json", ".jsonl", ".manifest")
 
 
 def read_corpus(
@@ -48,6 +47,15 @@ def read_corpus(
     return collect(Reading(encoding), as_path(path), on_bad_row, csv_options)
 
 
+def read_texts(path: Path, encoding: str | None, *, keep_all: bool = False) -> list[Utterance]:
+    """Return the utterances that have a text, or all of them, with no need for their recordings."""
+    utterances = collect(Reading(encoding, needs_sound=False), path, None, {})
+    kept = [each for each in utterances if keep_all or each.text is not None]
+    if not kept:
+        raise ValueError(f"{path}: the corpus has no transcripts")
+    return kept
+
+
 def collect(
     reading: Reading, path: Path, on_bad_row: Callable[[ValueError], object] | None, csv_options: dict[str, Any]
 ) -> list[Utterance]:
@@ -70,7 +78,9 @@ def _rows(reading: Reading, path: Path, csv_options: dict[str, Any]) -> Iterator
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     reading.inputs.add(path)
     name = path.name.lower()
-    if not (path.is_dir() or name == "wav.scp" or name.endswith(librispeech.SUFFIX) or suffix_of(path) in _JSON):
+    if not (
+        path.is_dir() or name == "wav.scp" or name.endswith(librispeech.SUFFIX) or suffix_of(path) in JSON_SUFFIXES
+    ):
         return _table_rows(reading, path, table_records(path, {"encoding": reading.encoding, **csv_options}))
     if csv_options:
         raise TypeError(f"the options {sorted(csv_options)} are for tables, and {path} is none")
@@ -121,6 +131,6 @@ def _folder_rows(reading: Reading, folder: Path) -> Iterator[Row]:
         return read_kaldi(reading, folder)
     if transcripts := librispeech.find_transcripts(folder):
         return librispeech.read_librispeech(reading, transcripts)
-    manifests = [path.name for path in files.values() if suffix_of(path) in (".csv", ".tsv", *_JSON)]
+    manifests = [path.name for path in files.values() if suffix_of(path) in (*TABLE_SUFFIXES, *JSON_SUFFIXES)]
     advice = f"; name one of its manifests: {', '.join(manifests)}" if manifests else ""
     raise ValueError(f"{folder} has no wav.scp, as Kaldi's folders do, and no *.trans.txt, as LibriSpeech's do{advice}")

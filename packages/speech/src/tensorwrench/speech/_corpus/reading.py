@@ -16,6 +16,7 @@ class Reading:
 
     encoding: str | None
     inputs: set[Path] = field(default_factory=set)
+    needs_sound: bool = True  # Without it no recording is opened, and starts serve only to put utterances in order.
 
     def file(self, folder: Path, written: object, holding: str = "a recording") -> Path:
         if not is_path(written):

@@ -58,6 +58,8 @@ def read_speechbrain(reading: Reading, path: Path, records: Records) -> Iterator
         stop = _samples("stop", given(row, "end", start))
         if stop < start:
             raise ValueError(f"stop must not come before start, which is {start}, got {stop}")
+        if not reading.needs_sound:
+            return fields | {"start": start}
         rate, whole = header_of(audio)
         duration, stated = (stop - start) / rate, fields["duration"]
         # Some recipes state the recording's duration, and not the span's.

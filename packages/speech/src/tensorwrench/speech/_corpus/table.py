@@ -1,7 +1,10 @@
 """Parse a CSV or TSV manifest into records."""
 
 import csv
+import functools
+import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +18,11 @@ _ANOTHER_ROW = re.compile(r"[\r\n].*[,;|\t]\S")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
-def table_records(path: Path, options: dict[str, Any]) -> Records:
-    options = {"strip_content": True, **options}
-    is_plain_tsv = suffix_of(path) == ".tsv" and "quoting" not in options
-    records = _tsv_records(path, options) if is_plain_tsv else _load(path, options)
+def table_records(path: Path, options: dict[str, Any], content: str | None = None) -> Records:
+    """`options` are those of `load_csv`. `content` is the file's text, if that has been read."""
+    options, load = {"strip_content": True, **options}, functools.partial(_load, path, content)
+    is_plain_tsv = (suffix_of(path) == ".tsv" or options.get("delimiter") == "\t") and "quoting" not in options
+    records = list(_tsv_records(load, options) if is_plain_tsv else load(options))
     columns = columns_of(columns_in(records))
     for field in columns.keys() & {"start", "duration", "end"}:
         _use_decimal_points(good(records), columns[field])
@@ -31,16 +35,20 @@ def table_records(path: Path, options: dict[str, Any]) -> Records:
     return records
 
 
-def _load(path: Path, options: dict[str, Any]) -> list[Record | ValueError]:
+def _load(path: Path, content: str | None, options: dict[str, Any]) -> list[Record | ValueError]:
     errors: dict[int, ValueError] = {}
-    parsed = load_csv(path, on_bad_row=errors.__setitem__, **options)
+    file: Any = path
+    if content is not None:
+        file = io.StringIO(content)
+        file.name = str(path)
+    parsed = load_csv(file, on_bad_row=errors.__setitem__, **options)
     rest = iter(parsed)
     return [errors.get(index) or next(rest) for index in range(len(parsed) + len(errors))]
 
 
-def _tsv_records(path: Path, options: dict[str, Any]) -> list[Record | ValueError]:
+def _tsv_records(load: Callable[[dict[str, Any]], Records], options: dict[str, Any]) -> Records:
     """Quotes are ordinary text, unless all of them are as a CSV writer would put them."""
-    records = _load(path, {"quoting": csv.QUOTE_NONE, **options})
+    records = load({"quoting": csv.QUOTE_NONE, **options})
     columns, rows = columns_in(records), good(records)
     quoted = [_QUOTED.fullmatch(cell) for record in rows for cell in record.values() if '"' in cell]
     by_writer = bool(quoted) and all(quoted)
@@ -48,9 +56,9 @@ def _tsv_records(path: Path, options: dict[str, Any]) -> list[Record | ValueErro
     if by_writer and release_of(set(map(plain_name, columns))):
         by_writer = any(cell and '"' in cell[1] for cell in quoted)
     if by_writer or '"' in "".join(columns):
-        return _load(path, options)
+        return load(options)
     if len(rows) < len(records):  # Perhaps a quoted cell holds a tab or a line break.
-        unquoted = _load(path, options)
+        unquoted = load(options)
         if len(unquoted) - len(good(unquoted)) < len(records) - len(rows) and len(good(unquoted)) >= len(rows):
             return unquoted
     return records

@@ -1,37 +1,81 @@
-"""Word and character error rates, and where the errors are."""
+"""What `score` returns, and its text."""
 
-import collections
-import unicodedata
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, Literal
 
-from rapidfuzz.distance import Levenshtein
-
-from ...core._checks import as_int
-from ...core.paths import PathLike
-from ...nn.functional import error_rate
-from .files import read_texts
+from .differences import GAP
 
 _IDS_SHOWN = 10
+_PASSAGES_SHOWN = 30
+_NORMALIZATIONS = {"basic": "letter case and punctuation are ignored", "english": "after Whisper's English normaliser"}
 
 
 @dataclass(frozen=True)
 class UtteranceErrors:
-    """One pair's word errors. `differences` marks them as `[-missed-]`, `{+added+}` or both."""
+    """One pair's word errors. `differences` marks them as `[-missed-]`, `{+added+}` or both.
+
+    In a long text, `[...]` stands for right words that are left out.
+    """
 
     id: str
     errors: int
     words: int
     differences: str
 
+    def __str__(self) -> str:
+        heading = f"{self.id} ({_counted(self.errors, 'error')} in {_counted(self.words, 'word')}):"
+        passages = list(filter(None, f" {self.differences} ".split(GAP)))
+        if GAP not in f" {self.differences} ":
+            return f"{heading} {self.differences}"
+        more = [f"and {len(passages) - _PASSAGES_SHOWN} more passages"] if len(passages) > _PASSAGES_SHOWN else []
+        return "\n  ".join([heading, *map(str.strip, passages[:_PASSAGES_SHOWN]), *more])
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A second system beside the first, on the same references. `str` gives the verdict.
+
+    Attributes:
+        other: the second system's own report.
+        difference: its `rate` less the first's, so below 0 where it is better.
+        interval: the 95% bootstrap interval of that, or None for one short utterance.
+        p_value: how often two equally good systems would differ as much, by a paired permutation test.
+        is_significant: whether that is under 0.05.
+    """
+
+    other: "ErrorReport"
+    difference: float
+    interval: tuple[float, float] | None
+    p_value: float
+    is_significant: bool
+
+    def __str__(self) -> str:
+        if not self.difference:
+            return "both systems make as many errors, so neither is better by more than chance"
+        interval = (
+            f"95% interval {100 * self.interval[0]:+.2f} to {100 * self.interval[1]:+.2f}, " if self.interval else ""
+        )
+        chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        verdict = "is more than chance" if self.is_significant else "could be chance"
+        return (
+            f"the other system is {'better' if self.difference < 0 else 'worse'}, by {100 * self.difference:+.2f} "
+            f"points ({interval}{chance}): the difference {verdict}"
+        )
+
 
 @dataclass(frozen=True)
 class ErrorReport:
-    """The result of `score`. Rates are fractions, and the counts are of words. `str` gives it as text.
+    """The result of `score`. Rates are fractions. `str` gives it as text.
 
-    `missing` lists the ids that only the references have, and `extra` those that only the hypotheses have.
+    Attributes:
+        substitutions, deletions, insertions: of words.
+        words, characters, utterances: of the references.
+        missing: the ids that only the references have. Their words count as deleted.
+        extra: those that only the hypotheses have. They are not scored.
+        unit: which rate leads: that of characters, if the references are mostly in scripts without spaces.
+        strict_rate: that rate with `normalize="none"`.
+        interval: its 95% bootstrap interval, or None for one short utterance.
+        comparison: with the other system, if there is one.
     """
 
     wer: float
@@ -44,97 +88,53 @@ class ErrorReport:
     missing: list[str]
     extra: list[str]
     worst: list[UtteranceErrors]
+    characters: int = 0
+    normalize: str = "none"
+    unit: Literal["word", "character"] = "word"
+    strict_rate: float = 0.0
+    interval: tuple[float, float] | None = None
+    comparison: Comparison | None = None
+
+    @property
+    def rate(self) -> float:
+        """`wer` or `cer`, as `unit` says."""
+        return self.wer if self.unit == "word" else self.cer
 
     def as_dict(self) -> dict[str, Any]:
         return {"version": 1, **asdict(self)}
 
     def __str__(self) -> str:
-        lines = [
-            f"word error rate: {self.wer:.2%} of {self.words} words in {self.utterances} utterances",
-            f"character error rate: {self.cer:.2%}",
-            f"substitutions: {self.substitutions}, deletions: {self.deletions}, insertions: {self.insertions}",
-        ]
-        for side, ids in (("hypothesis", self.missing), ("reference", self.extra)):
-            if ids:
-                more = ", ..." * (len(ids) > _IDS_SHOWN)
-                lines.append(
-                    f"unmatched and not scored, {len(ids)} with no {side}: {', '.join(ids[:_IDS_SHOWN])}{more}"
-                )
-        lines += ["", "worst utterances, with [-missed-] and {+added+} words:"] if self.worst else []
-        lines += [f"{each.id} ({each.errors} errors in {each.words} words): {each.differences}" for each in self.worst]
+        lines = self._summary()
+        if self.worst:
+            lines += ["", "worst utterances, with [-missed-] and {+added+} words:", *map(str, self.worst)]
+        if self.comparison:
+            lines += ["", "the other system:", *self.comparison.other._summary(), "", str(self.comparison)]
         return "\n".join(lines)
 
-
-def score(
-    references: Mapping[str, str] | PathLike,
-    hypotheses: Mapping[str, str] | PathLike,
-    *,
-    worst: int = 10,
-    encoding: str | None = None,
-) -> ErrorReport:
-    """Compare the texts that have the same id, and list the `worst` pairs by their number of word errors.
-
-    Each side maps ids to texts, or is a file of `id<TAB>text` or `id text` lines. A hypothesis whose id is a path, as
-    `tensorwrench transcribe` prints them, also matches its file's name without the extension. Letter case and
-    punctuation count. The width of white space and the Unicode form of accents do not. `encoding` is that of
-    both files, if they are not Unicode.
-
-    >>> report = score({"a": "one two three"}, {"audio/a.wav": "one too three four"})
-    >>> round(report.wer, 2), report.worst[0].differences
-    (0.67, 'one [-two-]{+too+} three {+four+}')
-    """
-    worst = as_int("worst", worst, 0)
-    wanted, given = _words_by_id("references", references, encoding), _words_by_id("hypotheses", hypotheses, encoding)
-    given = _renamed(given, wanted)
-    ids = [key for key in wanted if key in given]
-    if not ids:
-        raise ValueError(f"no id is on both sides: the references have {[*wanted][:3]}, the hypotheses {[*given][:3]}")
-    cer = error_rate([" ".join(wanted[key]) for key in ids], [" ".join(given[key]) for key in ids])
-    edits = {key: _edits(wanted[key], given[key]) for key in ids}
-    counts = collections.Counter(edit.tag for key in ids for edit in edits[key])
-    words = sum(len(wanted[key]) for key in ids)
-    return ErrorReport(
-        wer=counts.total() / words,
-        cer=cer,
-        substitutions=counts["replace"],
-        deletions=counts["delete"],
-        insertions=counts["insert"],
-        words=words,
-        utterances=len(ids),
-        missing=[key for key in wanted if key not in given],
-        extra=[key for key in given if key not in wanted],
-        worst=[
-            UtteranceErrors(key, len(edits[key]), len(wanted[key]), _marked(wanted[key], given[key], edits[key]))
-            for key in sorted(ids, key=lambda key: -len(edits[key]))[:worst]
-            if edits[key]
-        ],
-    )
+    def _summary(self) -> list[str]:
+        length = self.words if self.unit == "word" else self.characters
+        interval = f" (95% interval {self.interval[0]:.2%} to {self.interval[1]:.2%})" if self.interval else ""
+        extent = f"{_counted(length, self.unit)} in {_counted(self.utterances, 'utterance')}"
+        lines = [f"{self.unit} error rate: {self.rate:.2%} of {extent}{interval}"]
+        if not length:
+            lines.append("the references are empty, so each insertion counts as 100%")
+        if self.normalize in _NORMALIZATIONS:
+            spaces = ", as are spaces" if self.unit == "character" and self.normalize == "basic" else ""
+            lines.append(f"{_NORMALIZATIONS[self.normalize]}{spaces}; the strict rate is {self.strict_rate:.2%}")
+        lines += [
+            f"character error rate: {self.cer:.2%}" if self.unit == "word" else f"word error rate: {self.wer:.2%}",
+            f"substitutions: {self.substitutions}, deletions: {self.deletions}, insertions: {self.insertions}",
+        ]
+        for what, ids in (
+            ("no hypothesis, counted as deleted", self.missing),
+            ("no reference, not scored", self.extra),
+        ):
+            if ids:
+                lines.append(
+                    f"{len(ids)} with {what}: {', '.join(ids[:_IDS_SHOWN])}{', ...' * (len(ids) > _IDS_SHOWN)}"
+                )
+        return lines
 
 
-def _words_by_id(name: str, source: Mapping[str, str] | PathLike, encoding: str | None) -> dict[str, list[str]]:
-    words = {}
-    for key, text in (source if isinstance(source, Mapping) else read_texts(source, encoding)).items():
-        if not isinstance(text, str):
-            raise TypeError(f"{name} must map ids to strings, but {key!r} has {text!r}")
-        words[unicodedata.normalize("NFC", str(key))] = unicodedata.normalize("NFC", text).split()
-    return words
-
-
-def _renamed(given: dict[str, list[str]], wanted: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Name a path by its stem, if that is a reference's id and nothing else claims it."""
-    stems = {key: key if key in wanted else PureWindowsPath(key).stem for key in given}  # It takes either slash.
-    claims = collections.Counter(stems.values())
-    return {stem if stem in wanted and claims[stem] == 1 else key: given[key] for key, stem in stems.items()}
-
-
-def _edits(wanted: list[str], given: list[str]) -> Any:
-    numbers = {word: number for number, word in enumerate(wanted + given)}  # rapidfuzz would compare hashes.
-    return Levenshtein.editops([numbers[word] for word in wanted], [numbers[word] for word in given])
-
-
-def _marked(wanted: list[str], given: list[str], edits: Any) -> str:
-    parts = []
-    for tag, start, end, given_start, given_end in edits.as_opcodes():
-        old, new = " ".join(wanted[start:end]), " ".join(given[given_start:given_end])
-        parts.append(old if tag == "equal" else f"[-{old}-]" * bool(old) + f"{{+{new}+}}" * bool(new))
-    return " ".join(parts)
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
