@@ -117,6 +117,7 @@ def test_segments_are_joined_for_a_whole_recording():
         ("ref", "a\tspeaker\tx\n", "more than two columns"),
         ("ref", "a\tx\t\nb\ty\tbob\n", "more than two columns"),
         ("ref", "a\tx\nb\ty\tbob\n", "ref, line 2: has 3 cells"),
+        ("ref.csv", "Results,\nid,text\na,x\n", "row 2: is a header"),
         ("ref", "a,x\n", r"no id is on both sides.*'a,x'"),
         ("ref.jsonl", '{"id": "a", "text": 1}', "must be text in quotes, got 1"),
         ("ref.jsonl", '{"audio": "a.wav"}', "has no transcripts"),

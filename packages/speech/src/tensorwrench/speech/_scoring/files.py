@@ -115,10 +115,14 @@ def _read_lines(path: Path, content: str, encoding: str | None) -> list[Entry]:
 
 
 def _read_kaldi_lines(path: Path, content: str) -> list[Entry]:
-    rows = [(number, *line.split(maxsplit=1), "") for number, line in enumerate(content.split("\n"), 1) if line.strip()]
-    if rows and len(header := columns_of(rows[0][1:3], _NAMES)) == 2 and "text" in header:
-        del rows[0]
-    return _unique(path, [(f"line {number}", Entry(key, text)) for number, key, text, *_ in rows])
+    rows = [(f"line {number}", line.split(maxsplit=1)) for number, line in enumerate(content.split("\n"), 1)]
+    entries = [(place, Entry(words[0], "".join(words[1:]))) for place, words in rows if words]
+    return _checked(path, entries[1:] if entries and _is_header(entries[0][1]) else entries)
+
+
+def _is_header(entry: Entry) -> bool:
+    columns = columns_of([entry.id, entry.text], _NAMES) if len(entry.text) < 20 else {}
+    return len(columns) == 2 and "text" in columns
 
 
 def _entries(path: Path, records: Records, id_column: str, text_column: str) -> list[Entry]:
@@ -126,7 +130,7 @@ def _entries(path: Path, records: Records, id_column: str, text_column: str) -> 
         if isinstance(record, ValueError):
             raise record
     rows = [Entry(str(given(row, id_column, "")), _text_of(path, row, text_column)) for row in good(records)]
-    return _unique(path, [(f"row {number}", entry) for number, entry in enumerate(rows, 1)])
+    return _checked(path, [(f"row {number}", entry) for number, entry in enumerate(rows, 1)])
 
 
 def _text_of(path: Path, record: Record, column: str) -> str:
@@ -136,11 +140,13 @@ def _text_of(path: Path, record: Record, column: str) -> str:
     return text
 
 
-def _unique(path: Path, rows: list[tuple[str, Entry]]) -> list[Entry]:
+def _checked(path: Path, rows: list[tuple[str, Entry]]) -> list[Entry]:
     places: dict[str, str] = {}
     for place, entry in rows:
         if not entry.id:
             raise ValueError(f"{path} {place}: has no id")
+        if _is_header(entry):
+            raise ValueError(f"{path} {place}: is a header, which must be the first line: remove what is above it")
         if places.setdefault(entry.id, place) != place:
             raise ValueError(f"{path} {place}: the id {entry.id!r} is already that of {places[entry.id]}")
     return [entry for _, entry in rows]
