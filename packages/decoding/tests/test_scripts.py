@@ -98,6 +98,7 @@ def test_each_character_has_its_frames(either_decoder):
         ("ไปเชียงใหม่ซ", "เชียงใหม่", "ไปเซียงใหม่ไป", "ไปเชียงใหม่ไป"),
         ("我用abp", "AP", "我用ab我", "我用ap我"),
         (string.ascii_uppercase + "'", "O’Brien", "O'BRIAN", "O'BRIEN"),
+        (string.ascii_letters + "'’", "O’Brien", "O'Brian", "O'Brien"),
         (string.ascii_uppercase, "Jean-Luc", "JEAN LUK", "JEAN LUC"),
         (string.ascii_lowercase + "-", "Jean-Luc", "jean-luk", "jean-luc"),
         (string.ascii_lowercase + "-", "Jean-Luc", "jean luk", "jean luc"),
@@ -135,6 +136,11 @@ def test_a_language_models_words_are_spelt_as_the_vocabulary_spells(tmp_path, le
         (["", "▁a", "b"], ["▁a", "b"], "word pieces such as '▁a'"),
         (["", "a", "##b"], ["a", "##b"], "word pieces such as '##b'"),
         (["", "|", *string.ascii_lowercase], ["|", *string.ascii_lowercase], "one of letters"),
+        (["", "|", *string.ascii_lowercase], ["|", "今", *string.ascii_lowercase], "one of letters"),
+        (["", "▁A", "B"], ["ĠA", "B"], "word pieces such as 'ĠA'"),
+        (["", "▁a", "b"], ["a</w>", "b"], "word pieces such as 'a</w>'"),
+        (["", "a", "##a"], [*("a" * n for n in range(1, 600)), *("##" + "a" * n for n in range(1, 100))], "pieces"),
+        (["", "▁", *string.ascii_lowercase, *string.digits], list(map(str, range(38))), "class numbers"),
     ],
 )
 def test_a_language_model_that_cannot_help_is_refused(tmp_path, tokens, words, message):

@@ -78,13 +78,17 @@ def test_bad_arguments(call, message):
         (["a", " ", ""], 2),
         (["<eps>", "a"], 0),
         (["-", "|", "a"], 0),
+        (["<unk>", "a", "<|blank|>"], 2),
+        (["<unk>", "a", "__blank__"], 2),
     ],
 )
 def test_an_evident_blank_is_found(tokens, blank):
     assert Vocabulary(tokens).blank == blank
 
 
-@pytest.mark.parametrize("tokens", ["ab_", "|ab", " ab", "'ab", "今天", ["<s>", "<pad>", "a"]])
+@pytest.mark.parametrize(
+    "tokens", ["ab_", "|ab", " ab", "'ab", "今天", "\u0e31ก", ["<space>", "a"], ["<s>", "<pad>", "a"]]
+)
 def test_a_blank_that_is_not_evident_must_be_given(tokens):
     with pytest.raises(ValueError, match="blank must be given"):
         Vocabulary(tokens)
@@ -95,6 +99,10 @@ def test_a_letter_is_the_blank_beside_an_evident_one_only_by_name():
     with pytest.raises(ValueError, match="pass blank=2"):
         Vocabulary(["a", "|", "[PAD]"], 0)
     assert pickle.loads(pickle.dumps(Vocabulary(["a", "|", "[PAD]"], "a"))).blank == 0
+
+
+def test_a_token_named_space_parts_words():
+    assert Vocabulary(["<blank>", "<unk>", "<space>", "a"]).decode([3, 2, 3, 1, 3]) == "a aa"
 
 
 def test_byte_pieces_spell_what_no_other_token_does():

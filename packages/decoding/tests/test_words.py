@@ -43,6 +43,15 @@ def test_sentences_end_as_in_unicode():
     assert words.split_sentences("好。我。") == ["好。", "我。"]
 
 
+def test_only_the_end_of_a_word_is_read_for_its_marks():
+    dots = "." * 1_000_000  # A search from each dot would take hours.
+    assert [words.ends_sentence(dots + "ab"), words.ends_clause(dots + "ab"), words.ends_sentence("ab" + dots)] == [
+        0,
+        0,
+        1,
+    ]
+
+
 def test_scripts_and_widths():
     assert [words.uses_spaces(text) for text in ("", "the 好 one", "안녕", "用 PC 看书。", "ทะเล")] == [1, 1, 1, 0, 0]
     assert [words.display_width(text) for text in ("ab", "今天。", "cafe\u0301", "ที่")] == [2, 6, 4, 1]
@@ -53,6 +62,8 @@ def test_scripts_and_widths():
     [
         (CAPITALS, "“O’Brien,” Jean-Luc: cafe\u0301 İzmir Straße ﬁn", "O'BRIEN JEAN LUC CAFE IZMIR STRASSE FIN"),
         (SMALL, "Łódź Søren O’Brien ＡＢ R2", "lodz soren obrien ab r\0"),
+        (CAPITALS, "Œuvre Cæsar Hawaiʻi ❤\ufe0f", "OEUVRE CAESAR HAWAI'I"),
+        ([*SMALL, *string.ascii_uppercase], "Straße", "Strasse"),
         ([*SMALL, "-", "é"], "CAFÉ Jean-Luc —", "café jean-luc"),
         ([*SMALL, "ı"], "İzmir IRMAK", "izmir ırmak"),
         ([*SMALL, "ı"], "I AM", "i am"),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -11,8 +12,9 @@ Kind = Literal["characters", "sentencepiece", "wordpiece"]
 
 NOT_TEXT = re.compile(r"<[^<>]+>|\[[^\[\]]+\]|▁?⁇▁?|")
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
-_BLANK = re.compile(r"[<\[](ctc_?)?(blank|blk)[>\]]|", re.IGNORECASE)
+_BLANK = re.compile(r"[<\[_][|_]?(ctc[_-]?)?(blank|blk)[|_]?[>\]_]|", re.IGNORECASE)
 _PADDING = re.compile(r"[<\[](pad|eps|epsilon)[>\]]", re.IGNORECASE)
+_SPACE = "<space>"  # As ESPnet writes it.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD = re.compile(r"\S+", re.ASCII)
 
@@ -46,7 +48,8 @@ class Vocabulary:
 
     Args:
         tokens: one string for each class, in order, or a mapping from token to class, such as `tokenizer.get_vocab()`.
-            Tokens in angle or square brackets, such as `<unk>`, are not text, apart from bytes such as `<0x41>`.
+            Tokens in angle or square brackets, such as `<unk>`, are not text, apart from `<space>` and bytes such as
+            `<0x41>`.
         blank: the blank's class or token. -1 is the last class. By default it is a token such as `<blank>`, or else
             `<pad>`, or else class 0 if that is no letter.
         kind: `"sentencepiece"` if `▁` opens a word, `"wordpiece"` if `##` continues one, or `"characters"` if a space,
@@ -206,7 +209,9 @@ def _evident_blank(tokens: tuple[str, ...]) -> int:
                 f"transformers trained. Pass blank=0 or blank={named[0]}"
             )
         return named[0]
-    if not NOT_TEXT.fullmatch(tokens[0]) and (tokens[0].strip() in "|'▁" or any(map(str.isalnum, tokens[0]))):
+    has_letter = any(unicodedata.category(character)[0] in "LMN" for character in tokens[0])
+    is_text = (has_letter or tokens[0].strip() in "|'\u2019▁") and not NOT_TEXT.fullmatch(tokens[0])
+    if is_text or tokens[0].lower() == _SPACE or _BYTE_PIECE.fullmatch(tokens[0]):
         raise ValueError(
             f"blank must be given, since no token is named as one and class 0 is {tokens[0]!r}: pass its class, "
             "such as blank=-1 for the last"
@@ -219,7 +224,7 @@ def _named_blanks(tokens: tuple[str, ...]) -> list[int]:
 
 
 def _refuse_letter_as_blank(tokens: tuple[str, ...], blank: int) -> None:
-    if not NOT_TEXT.fullmatch(tokens[blank]) and (named := _named_blanks(tokens)):
+    if not NOT_TEXT.fullmatch(tokens[blank]) and (named := _named_blanks(tokens)) and blank not in named:
         raise ValueError(
             f"blank is class {blank}, {tokens[blank]!r}, but class {named[0]} is {tokens[named[0]]!r}: "
             f"pass blank={named[0]}, or blank={tokens[blank]!r} if that is meant"
@@ -261,7 +266,7 @@ def _as_piece(token: str, kind: Kind, gap: str) -> Piece:
         byte = bytes.fromhex(match[1])
         return Piece("", True) if byte.isspace() else Piece(byte.decode(errors="surrogateescape"), False)
     if NOT_TEXT.fullmatch(token):
-        return Piece("", False)
+        return Piece("", token.lower() == _SPACE)
     if not split_at_spaces(token) or (kind == "characters" and token == gap):
         return Piece("", True)
     if kind == "sentencepiece":

@@ -54,11 +54,14 @@ _LEADING = regex.compile(r"\p{Logical_Order_Exception}")  # Vowels that are writ
 # Small kana, marks of length and repetition, and the vowels of Thai and Lao that are written after their consonant.
 _TRAILING = regex.compile(r"[\p{Line_Break=CJ}\p{Line_Break=NS}\p{M}\u0e30\u0e32\u0e45\u0e46\u0eb0\u0eb2\u0ec6]")
 _WIDE = regex.compile(r"[\p{East_Asian_Width=W}\p{East_Asian_Width=F}]")
-_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…\u037e\u0f0d]\W*$")
-_CLAUSE_END = regex.compile(r"[\p{Terminal_Punctuation}\u2013\u2014]\W*$")
+# These two are matched backward from the end.
+_SENTENCE_END = regex.compile(r"(?r)[\p{Sentence_Terminal}…\u037e\u0f0d]\W*")
+_CLAUSE_END = regex.compile(r"(?r)[\p{Terminal_Punctuation}\u2013\u2014]\W*")
 _ABBREVIATION = regex.compile(r"\W*(Mrs?|Ms|Dr|St|Prof|\p{Cased}(\.\p{Cased})*)\.", regex.IGNORECASE)
+_LATIN_NAME = regex.compile(r"LATIN \w+ (?:LETTER|LIGATURE) (?:DOTLESS )?(\w|AE|OE)(?: WITH |$)")
 
-_APOSTROPHES = "'\u2019\u2018\u02bc`\u00b4"
+_APOSTROPHES = "'\u2019\u2018\u02bc\u02bb`\u00b4"
+_ORNAMENT = regex.compile(r"[\p{Variation_Selector}\u0640]")  # These change only how a character is drawn.
 _SPOKEN_PUNCTUATION = "#%&@§‰"
 _DOTLESS_I, _DOTTED_CAPITAL_I = "\u0131", "\u0130"
 
@@ -80,11 +83,12 @@ def _unspaced_edges() -> list[int]:
     return [edge for run in _UNSPACED_RUN.finditer(characters) for edge in run.span()]
 
 
+@functools.lru_cache(1 << 16)
 def is_silent(character: str) -> bool:
     """Tell whether a character is punctuation, or a sign that is not read aloud."""
     category = unicodedata.category(character)
     is_mark = category[0] == "P" or category in ("Cc", "Cf", "Sk", "So") or character in "<>|~" + _APOSTROPHES
-    return is_mark and character not in _SPOKEN_PUNCTUATION
+    return (is_mark or bool(_ORNAMENT.match(character))) and character not in _SPOKEN_PUNCTUATION
 
 
 def fold_case(text: str) -> str:
@@ -157,12 +161,12 @@ def join_words(words: Iterable[str], source: str = "") -> str:
 
 def ends_sentence(word: str) -> bool:
     """Tell whether a word ends in one of Unicode's sentence marks, and is no initial or English title such as "Mr."."""
-    return bool(_SENTENCE_END.search(word)) and not _ABBREVIATION.fullmatch(word)
+    return bool(_SENTENCE_END.match(word)) and not _ABBREVIATION.fullmatch(word)
 
 
 def ends_clause(word: str) -> bool:
     """Tell whether a word ends in a comma, a dash or a stronger mark, of any script."""
-    return bool(_CLAUSE_END.search(word))
+    return bool(_CLAUSE_END.match(word))
 
 
 def split_sentences(text: str) -> list[str]:
@@ -245,7 +249,8 @@ class Speller:
         if self._has_small and self._has_capitals and (phrase.islower() or phrase.isupper()):
             cases += [phrase.lower(), phrase.title()]
         forms = [self._spell(cased, is_turkish) for cased in cases for is_turkish in (False, True)]
-        forms += [self._spell(regex.sub(r"\p{Pd}", " ", phrase), False), " ".join(phrase.split())]
+        variants = [regex.sub(r"\p{Pd}", " ", phrase), *(regex.sub("['\u2019]", mark, phrase) for mark in "'\u2019")]
+        forms += [*(self._spell(variant, False) for variant in variants), " ".join(phrase.split())]
         if found := [form for form in dict.fromkeys(forms) if form and self._can_write(form)]:
             return found
         for character in unicodedata.normalize("NFC", phrase):
@@ -294,7 +299,7 @@ class Speller:
         return self._in_either_case([_without_accents(compatible[1])]) or UNKNOWN
 
     def _in_either_case(self, forms: list[str]) -> str | None:
-        cased = (each for form in forms for each in (form, form.upper(), form.lower(), form.casefold()))
+        cased = (each for form in forms for each in (form, form.lower(), form.casefold(), form.upper()))
         return next((form for form in cased if form and self.letters.issuperset(form)), None)
 
 
@@ -303,9 +308,9 @@ def _is_turkish(text: str) -> bool:
 
 
 def _without_accents(decomposed: str) -> str:
-    """Unicode decomposes no stroke or hook, as of ø and ł, but the letter's name tells its base."""
+    """Unicode decomposes no stroke or hook, as of ø and ł, nor æ and œ, but the letter's name tells its base."""
     letters = []
     for character in itertools.filterfalse(unicodedata.combining, decomposed):
-        base = regex.match(r"LATIN \w+ LETTER (?:DOTLESS )?(\w)(?: WITH |$)", unicodedata.name(character, ""))
+        base = _LATIN_NAME.match(unicodedata.name(character, ""))
         letters.append(character if not base else base[1] if character.isupper() else base[1].lower())
     return "".join(letters)

@@ -15,9 +15,10 @@ DEFAULT_BONUS = 5.0
 LARGEST_BONUS = 100.0
 IMPOSSIBLE = -90.0  # ARPA files say so by -99.
 _MARKERS = ("<s>", "</s>", "<unk>", "<UNK>")
-_PIECE_MARK = re.compile(r"^(▁|##.|Ġ[a-z])|.@@$")
+_PIECE_MARK = re.compile(r"^(▁|##.|Ġ.)|.(@@|</w>)$")
 _INSIDE_LABELS = re.compile(r"[\s\udc80-\udcff]")  # Spaces, and bytes that are part of a character.
 _WORDS_CHECKED = 500
+_SHARE_OF_PIECES = 0.05  # Fewer marked words may be stray ones from the web, or Maltese.
 
 
 class Lexicon(NamedTuple):
@@ -164,11 +165,16 @@ def _lacking_words(wanted: set[str], known: set[str]) -> list[str]:
 def _check_model_fits(vocabulary: Vocabulary, unigrams: dict[str, float]) -> None:
     """Raise ValueError for a model that would only spoil the transcript. Its commonest words show that."""
     common = heapq.nlargest(_WORDS_CHECKED, unigrams, key=unigrams.__getitem__)
-    marked = [word for word in common if _PIECE_MARK.search(word)]
-    if 10 * len(marked) > len(common):
-        raise ValueError(f"lm must be a model of whole words, but is one of word pieces such as {marked[0]!r}")
+    # The commonest pieces of a large vocabulary are whole words, so an even sample of all counts too.
+    for words in (common, list(itertools.islice(unigrams, 0, None, len(unigrams) // _WORDS_CHECKED + 1))):
+        marked = [word for word in words if _PIECE_MARK.search(word)]
+        if len(marked) > _SHARE_OF_PIECES * len(words):
+            raise ValueError(f"lm must be a model of whole words, but is one of word pieces such as {marked[0]!r}")
+    labels = [word for word in common if word.isdecimal() and len(word) < 10 and int(word) <= len(vocabulary)]
+    if len(labels) >= 20 and len(labels) > 0.8 * len(common) and any(map(str.isalpha, _texts(vocabulary))):
+        raise ValueError(f"lm must be a model of whole words, but is one of class numbers such as {labels[0]!r}")
 
-    letters = set(fold_case("".join(piece.text for piece in vocabulary.pieces)))
+    letters = set(fold_case(_texts(vocabulary)))
     weights = {word: 10 ** max(unigrams[word] - unigrams[common[0]], IMPOSSIBLE) for word in common}
     foreign = [word for word in common if not _has_letters(letters, word)]
     if 2 * sum(weights[word] for word in foreign) > sum(weights.values()):
@@ -177,7 +183,9 @@ def _check_model_fits(vocabulary: Vocabulary, unigrams: dict[str, float]) -> Non
             f"as {foreign[0]!r}"
         )
 
-    if is_unspaced("".join(common)) or all(piece.opens_word for piece in vocabulary.pieces if piece.text):
+    if 10 * sum(map(is_unspaced, common)) > len(common) or all(
+        piece.opens_word for piece in vocabulary.pieces if piece.text
+    ):
         return
     if not any(piece.opens_word for piece in vocabulary.pieces):
         raise ValueError(
@@ -187,6 +195,10 @@ def _check_model_fits(vocabulary: Vocabulary, unigrams: dict[str, float]) -> Non
     single = [word for word in common if len(word) == 1 and word.isalpha()]
     if len(single) >= 20 and len(single) > 0.8 * len(common):
         raise ValueError(f"lm must be a model of whole words, but is one of letters such as {single[0]!r}")
+
+
+def _texts(vocabulary: Vocabulary) -> str:
+    return "".join(piece.text for piece in vocabulary.pieces)
 
 
 def _has_letters(letters: set[str], word: str) -> bool:
