@@ -172,6 +172,40 @@ def test_a_word_may_be_spelt_in_any_pieces_and_case(text, heard, backend, monkey
     assert "".join(word.text for word in words) == text.replace(" ", "")
 
 
+OWN_TEXTS = [
+    "The students' 'n' qu'il (x) and/or 3.5% — so",
+    "He said: “it’s the dogs’ bone” — ¿Qué?",  # noqa: RUF001
+    "Straße İzmir'de Iğdır Οδός ΐ ǅ ﬁn cafe\u0301",  # noqa: RUF001
+    "店。「東京」コーヒー、ちょっと می\u200cخواهم ❤\ufe0f ok",  # noqa: RUF001
+]
+
+
+@pytest.mark.parametrize("text", OWN_TEXTS)
+@pytest.mark.parametrize("kind", ["characters", "bytes", "opening bytes"])
+@pytest.mark.parametrize("has_unknown", [False, True])
+def test_a_models_own_transcript_scores_high_with_no_frame_to_spare(text, kind, has_unknown):
+    tokens = sorted(set(text))
+    vocabulary = Vocabulary(["<blank>", "<unk>", *tokens])
+    if kind != "characters":
+        single = [bytes([byte]).decode(errors="surrogateescape") for byte in range(33, 256)]
+        pieces = [("", False), ("", False), ("", True), *itertools.product(single, {False, kind == "opening bytes"})]
+        vocabulary = Vocabulary([f"<{label}>" for label in range(len(pieces))], 0, pieces=pieces)
+    labels = vocabulary.encode(text)
+    if has_unknown:
+        labels.insert(2, 1)
+    frames = [x for label, run in itertools.groupby(labels) for x in [label, *[0, label] * (len(list(run)) - 1)]]
+    words = align_text(30 * torch.eye(len(vocabulary))[frames], text, vocabulary, characters=True)
+    assert [word for word in words if word.score < 0.99 and any(map(str.isalnum, word.text))] == []
+
+
+def test_punctuation_in_a_word_may_be_a_space_even_if_the_vocabulary_has_it():
+    vocabulary = Vocabulary(["<pad>", "|", *"/.'", *string.ascii_uppercase])
+    scores, spans = say("AND OR U S L HOMME", vocabulary)
+    words = align_text(scores, "and/or U.S. l'homme", vocabulary)
+    assert frames_of(words) == [(spans[at][0], spans[at + 1][1]) for at in (0, 2, 4)]
+    assert min(word.score for word in words) > 0.99
+
+
 @pytest.mark.parametrize("kind", ["characters", "wordpiece"])
 @pytest.mark.parametrize("partial", [False, True])
 def test_each_character_of_an_unspaced_text_has_its_frame(kind, partial):
@@ -195,9 +229,13 @@ def test_other_speech_in_place_of_a_passage_moves_no_word(partial):
     assert {word.score for word in words[40:80]} == {0}
 
 
-@pytest.mark.parametrize(("sung", "written"), [("CaCbCdC", "CaCbCd"), ("CCaCCbd", "CaCbd"), ("aCbCd", "CaCbCdC")])
-def test_a_chorus_that_is_sung_more_or_less_often_moves_no_verse(sung, written):
-    parts = {name: " ".join(babble(150 if name == "C" else 30, ord(name))) for name in "Cabd"}
+@pytest.mark.parametrize(
+    ("sung", "written"),
+    [("CaCbCdC", "CaCbCd"), ("CCaCCbd", "CaCbd"), ("aCbCd", "CaCbCdC"), ("CaCCbd", "CCaCbd"), ("CabCd", "CaCbd")],
+)
+@pytest.mark.parametrize(("chorus", "verse"), [(150, 30), (40, 10)])
+def test_a_chorus_that_is_sung_more_or_less_often_moves_no_verse(sung, written, chorus, verse):
+    parts = {name: " ".join(babble(chorus if name == "C" else verse, ord(name))) for name in "Cabd"}
     scores, spans = say(" ".join(parts[name] for name in sung))
     words = align_text(scores, "\n".join(parts[name] for name in written), LETTERS, partial=True)
 

@@ -2,13 +2,14 @@
 
 import itertools
 import unicodedata
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ...decoding.lattice import NO_LABEL, Lattice
 from ...decoding.words import UNKNOWN, is_unspaced
-from .spelling import APOSTROPHE, Alphabet, as_bytes
+from .spelling import Alphabet
 
 # In nats. Leaving the text and returning to it each cost one of the first two, and each letter left out costs 1 more.
 _LEAVING_AT_LINE, _LEAVING_IN_LINE = 8, 25
@@ -81,10 +82,12 @@ class Graph:
             for at in range(len(part)):
                 if at or part_number:
                     continuation = self.nodes[-1]
-                    # A dash may be spoken as a space. If every token is a word, each letter may open one.
+                    # Punctuation may be spoken as a space. If every token is a word, each letter may open one.
                     opening = continuation if not at or not alphabet.has_continuers else None
                     if not at and alphabet.has_gap:
                         self._link(continuation, continuation, alphabet.gap)
+                    if not at:
+                        self._add_punctuation(self._words[number].text, continuation, continuation)
                 self._openings.append(opening)
                 self._continuations.append(continuation)
                 self.nodes.append(self._new_node())
@@ -114,6 +117,12 @@ class Graph:
             self._link(opening, continuation)
         if opening != end:
             self._link(end, opening)
+        first, last = previous or 0, len(self._words) - 1 if number is None else number
+        has_lone_mark = last - first + 1 > (previous is not None) + (number is not None)
+        if alphabet.has_gap and (alphabet.has_openers or has_lone_mark):  # Such a mark has a gap of its own.
+            self._link(opening, opening, alphabet.gap)
+        if alphabet.has_bytes:
+            self._add_punctuation(" ".join(word.text for word in self._words[first : last + 1]), opening, continuation)
         if other is not None:
             # Beside unknown letters a gap stays, so that they get a whole spoken word.
             gap = alphabet.gap if is_spaced and alphabet.has_gap and not alphabet.has_openers else NO_LABEL
@@ -124,6 +133,15 @@ class Graph:
             cost = _LEAVING_AT_LINE if is_line_edge else _LEAVING_IN_LINE
             self._add_skip(end, skip, resumed, cost, number, ends_open or starts_open)
         return opening, continuation
+
+    def _add_punctuation(self, text: str, opening: int, continuation: int) -> None:
+        """Let the marks of `text` pass in bytes. A mark that is a whole piece counts as a blank, and needs no arc."""
+        if not self._alphabet.has_bytes or text.isascii():
+            return
+        for label, opens_word in self._alphabet.punctuation_bytes(text):
+            self._link(opening, opening, label)
+            if opening != continuation:
+                self._link(opening if opens_word else continuation, continuation, label)
 
     def _add_skip(self, end: int, skip: int, resumed: int, cost: int, number: int | None, is_open: bool) -> None:
         """The skipping nodes form a chain beside the words, on which any speech may pass."""
@@ -141,13 +159,12 @@ class Graph:
 
     def _add_pieces(self, spelt: list[int]) -> None:
         alphabet, letters, nodes, arcs = self._alphabet, self.letters, self.nodes, self._arcs
-        labels, starts = alphabet.labels, alphabet.starts
         limits = iter(self._limits)
         is_reached = [True] + [False] * len(letters)
         first = limit = 0
         for number in spelt:
             word = "".join(alphabet.spell(self._words[number].text))
-            last = first + len(word)
+            last, first_arc = first + len(word), len(arcs)
             for start in range(first, last):
                 while limit <= start:
                     limit = next(limits)
@@ -156,19 +173,15 @@ class Graph:
                 opening, continuation = self._openings[start], self._continuations[start]
                 if letters[start] == UNKNOWN:
                     arcs.append((continuation, nodes[start + 1], alphabet.any_letters, 0, start, start))
-                elif letters[start] == APOSTROPHE:  # The model may leave it out.
-                    self._link(continuation, nodes[start + 1])
-                is_reached[start + 1] |= letters[start] in (UNKNOWN, APOSTROPHE)
-                end = start + 1
-                while end <= limit and letters[start:end] in starts:
-                    for label, opens_word in labels.get(letters[start:end], ()):
-                        source = opening if opens_word else continuation
-                        if source is not None:
-                            arcs.append((source, nodes[end], label, 0, start, end - 1))
-                            is_reached[end] = True
-                    end += 1
-            if alphabet.has_bytes and not word.isascii():
-                self._add_capital_bytes(word, first)
+                    is_reached[start + 1] = True
+                for end, label, opens_word in alphabet.pieces.at(letters, start, limit):
+                    source = opening if opens_word else continuation
+                    if source is not None:
+                        arcs.append((source, nodes[end], label, 0, start, end - 1))
+                        is_reached[end] = True
+            if alphabet.has_bytes and not self._words[number].text.isascii():
+                known = set(arcs[first_arc:])
+                arcs += [arc for arc in self._byte_arcs(number, first) if arc not in known]
             # Digits and signs may be spoken in words, even if the vocabulary has them.
             if not is_reached[last] or (UNKNOWN not in word and _has_figures(self._words[number].text)):
                 source = self._openings[first] if alphabet.has_openers else self._continuations[first]
@@ -176,16 +189,13 @@ class Graph:
                 is_reached[last] = True
             first = last
 
-    def _add_capital_bytes(self, word: str, first: int) -> None:
-        """A piece that is part of a character has no case to fold."""
-        capitals = as_bytes(word.encode(errors="surrogateescape").decode(errors="surrogateescape").upper())
-        if len(capitals) != len(word):
-            return
-        for at, (small, capital) in enumerate(zip(word, capitals, strict=True), first):
-            for label, opens_word in self._alphabet.labels.get(capital, ()) if small != capital else ():
-                source = self._openings[at] if opens_word else self._continuations[at]
-                if source is not None:
-                    self._arcs.append((source, self.nodes[at + 1], label, 0, at, at))
+    def _byte_arcs(self, number: int, first: int) -> Iterator[tuple[int, int, int, int, int, int]]:
+        for start, end, label, opens_word in self._alphabet.byte_spellings(self._words[number].text):
+            at = first + start
+            source = self._openings[at] if opens_word else self._continuations[at]
+            target = self.nodes[first + end] if start < end else self._continuations[at]
+            if source is not None:
+                yield source, target, label, 0, at, max(at, first + end - 1)
 
 
 def spoken_size(letters: str) -> int:

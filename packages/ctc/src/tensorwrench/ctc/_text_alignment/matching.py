@@ -19,11 +19,15 @@ _MARGIN, _MARGIN_AT_JUMP = 32, 320
 
 
 class Anchor(NamedTuple):
-    """At `frame`, the speaker is within `margin` letters of the text's letter `written`."""
+    """At `frame`, the speaker is within `margin` letters of the text's letter `written`.
+
+    A firm anchor holds even where the margin of another would reach past it.
+    """
 
     frame: int
     written: int
     margin: int
+    is_firm: bool = False
 
 
 def find_anchors(heard: str, heard_frames: np.ndarray, written: str) -> list[Anchor]:
@@ -31,24 +35,28 @@ def find_anchors(heard: str, heard_frames: np.ndarray, written: str) -> list[Anc
     length = max(4, _RUN_LETTERS * len(written) // spoken_size(written))
     if min(len(heard), len(written)) < length:
         return []
-    chain = _longest_rising(_shared_runs(_hash_runs(heard, length), _hash_runs(written, length), length // 2))
-    if len(chain) < 3:
-        return []
-    # One run may match by chance. Three in a row that keep the same distances do not.
-    steps = np.diff(chain, axis=0)
-    is_steady = abs(steps[:, 0] - steps[:, 1]) <= 1 + steps[:, 1] // 8
-    chain = chain[1:-1][is_steady[:-1] & is_steady[1:]]
+    heard_runs, written_runs = _hash_runs(heard, length), _hash_runs(written, length)
+    pairs = _shared_runs(heard_runs, written_runs, length // 2)
+
+    # What occurs once comes first. Otherwise a verse would lose its place to one more match of a longer chorus.
+    is_repeated = _is_repeated(heard_runs)[pairs[:, 0]] | _is_repeated(written_runs)[pairs[:, 1]]
+    firm = _close_chain(pairs[~_is_near(pairs[:, 1], pairs[is_repeated, 1], length // 2)], 4 * length)
+    fits = np.searchsorted(firm[:, 0], pairs[:, 0]) == np.searchsorted(firm[:, 1], pairs[:, 1])
+    chain = _steady_chain(pairs[fits])
     if not len(chain):
         return []
+    chain = np.unique(np.vstack([chain, firm]), axis=0)
 
     # Where speech or text is left out, a repeated line may have been matched half in one place and half in another.
     steps = np.diff(np.vstack([(0, 0), chain, (len(heard), len(written))]), axis=0)
     is_jump = abs(steps[:, 0] - steps[:, 1]) > 2 * length + steps[:, 1] // 8
     jumps = np.union1d(chain[is_jump[:-1], 1], chain[is_jump[1:], 1])
-    near = [np.searchsorted(jumps, chain[:, 1] + offset) for offset in (-_MARGIN_AT_JUMP, _MARGIN_AT_JUMP)]
-    margins = np.where(near[0] < near[1], _MARGIN_AT_JUMP, _MARGIN)
+    is_firm = np.isin(chain[:, 1], firm[:, 1])
+    margins = np.where(_is_near(chain[:, 1], jumps, _MARGIN_AT_JUMP) & ~is_firm, _MARGIN_AT_JUMP, _MARGIN)
     is_kept = (np.diff(chain[:, 1] // _SPACING, prepend=-1) > 0) | is_jump[:-1] | is_jump[1:]
-    return list(map(Anchor._make, np.column_stack([heard_frames[chain[:, 0]], chain[:, 1], margins])[is_kept].tolist()))
+    is_kept |= np.diff(is_firm, prepend=False) | np.diff(is_firm, append=False)
+    columns = heard_frames[chain[:, 0]], chain[:, 1], margins, is_firm
+    return list(map(Anchor._make, np.column_stack(columns)[is_kept].tolist()))
 
 
 def force_anchors(scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool) -> list[Anchor]:
@@ -87,6 +95,16 @@ def _hash_runs(letters: str, length: int) -> np.ndarray:
     return hashes
 
 
+def _is_repeated(runs: np.ndarray) -> np.ndarray:
+    _, kinds, counts = np.unique(runs, return_inverse=True, return_counts=True)
+    return counts[kinds] > 1
+
+
+def _is_near(places: np.ndarray, others: np.ndarray, distance: int) -> np.ndarray:
+    """Tell for each place whether one of `others`, which are sorted, is within `distance` of it."""
+    return np.searchsorted(others, places - distance) < np.searchsorted(others, places + distance, "right")
+
+
 def _shared_runs(heard: np.ndarray, written: np.ndarray, step: int) -> np.ndarray:
     """Pair every `step`th written run with each heard one that equals it, the latest first.
 
@@ -100,6 +118,25 @@ def _shared_runs(heard: np.ndarray, written: np.ndarray, step: int) -> np.ndarra
     last = np.clip(middle + counts // 2, first + counts, end) - 1
     ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     return np.column_stack([order[np.repeat(last, counts) - ranks], np.repeat(places, counts)])
+
+
+def _steady_chain(pairs: np.ndarray) -> np.ndarray:
+    """One run may match by chance. Three in a row that keep the same distances do not."""
+    chain = _longest_rising(pairs)
+    is_steady = _is_steady(chain)
+    return chain[1:-1][is_steady[:-1] & is_steady[1:]]
+
+
+def _close_chain(pairs: np.ndarray, distance: int) -> np.ndarray:
+    """Nor do two that occur once, lie close together and keep their distance."""
+    chain = _longest_rising(pairs)
+    firsts = np.flatnonzero(_is_steady(chain) & (np.diff(chain[:, 1]) <= distance))
+    return chain[np.union1d(firsts, firsts + 1)]
+
+
+def _is_steady(chain: np.ndarray) -> np.ndarray:
+    steps = np.diff(chain, axis=0)
+    return abs(steps[:, 0] - steps[:, 1]) <= 1 + steps[:, 1] // 8
 
 
 def _longest_rising(pairs: np.ndarray) -> np.ndarray:

@@ -97,10 +97,13 @@ def _bands(anchors: list[Anchor], graph: Graph) -> list[Band]:
     """From one anchor to the next, the path stays between the two, give or take their margins."""
     if not anchors:
         return []
-    frames, written, margins = np.array(anchors).T
+    frames, written, margins, is_firm = np.array(anchors).T
     nodes = np.array([*graph.nodes, graph.node_count])
-    firsts = np.minimum.accumulate(nodes[(written - margins).clip(min=0)][::-1])[::-1]
-    ends = np.maximum.accumulate(nodes[(written + margins).clip(max=len(nodes) - 1)])
+    firsts, ends = nodes[(written - margins).clip(min=0)], nodes[(written + margins).clip(max=len(nodes) - 1)]
+    least = np.maximum.accumulate(np.where(is_firm, firsts, 0))
+    most = np.minimum.accumulate(np.where(is_firm, ends, graph.node_count)[::-1])[::-1]
+    firsts = np.minimum.accumulate(np.maximum(firsts, least)[::-1])[::-1]
+    ends = np.maximum.accumulate(np.minimum(ends, most))
     rows = np.column_stack([[*frames, frames[-1]], [0, *firsts], [*ends, graph.node_count]])
     return list(map(Band._make, rows.tolist()))
 
