@@ -5,7 +5,7 @@ import functools
 import torch
 from torch.nn import functional as F
 
-from tensorwrench import ctc, lightconv
+from tensorwrench import ctc, lightconv, transducer
 
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 1e-2}
 
@@ -38,6 +38,18 @@ def check_ctc(dtype, margin):
         assert torch.equal(ctc.forced_align(logits, *rest)[0][0], path[:, 0])
 
 
+def check_transducer(dtype):
+    """With one label, the paths differ only in the frame that emits it."""
+
+    def peer(x):
+        before, after = x.log_softmax(3).unbind(2)
+        blanks_before = before[:, :, -1].cumsum(1) - before[:, :, -1]
+        return -(blanks_before + before[:, :, 3] + after[:, :, -1].flip(1).cumsum(1).flip(1)).logsumexp(1)
+
+    rest = torch.full((2, 1), 3), [9, 9], [1, 1]
+    compare(lambda x: transducer.rnnt_loss(x, *rest, reduction="none"), peer, torch.randn(2, 9, 2, 43).to(dtype))
+
+
 def check_lightconv(dtype, layout, channels, taps):
     order = [layout.index(axis) for axis in "BCT"]
 
@@ -65,8 +77,9 @@ torch.manual_seed(0)
 for dtype in TOLERANCES:
     for margin in (0, 12):
         check_ctc(dtype, margin)
+    check_transducer(dtype)
     for case in [("BCT", 10, 3), ("BCT", 10, 13), ("BTC", 16, 3), ("TBC", 16, 13), ("BTC", 10, 5)]:
         check_lightconv(dtype, *case)
     for channels in (6, 40):
         check_dynamic(dtype, channels)
-print(ctc.backend("cpu"), lightconv.backend("cpu"))
+print(ctc.backend("cpu"), lightconv.backend("cpu"), transducer.backend("cpu"))

@@ -12,4 +12,4 @@ def test_the_neon_kernels_agree_with_torch(tmp_path):
     path = ":".join([*map(str, [tmp_path, *bazel_paths("TORCH_AARCH64")]), os.environ["PYTHONPATH"]])
     script = Path(__file__).with_name("check_kernels.py")
     printed = run(*interpreter_command("311", "aarch64"), "-P", script, env={**os.environ, "PYTHONPATH": path})
-    assert printed.split() == ["neon", "neon"]
+    assert printed.split() == ["neon"] * 3

@@ -10,6 +10,7 @@ import torch
 
 from tensorwrench.ctc import _kernels as ctc_kernels, ctc_loss, forced_align
 from tensorwrench.lightconv import LightconvLayer, _kernels as lightconv_kernels, dynamic_conv, lightconv
+from tensorwrench.transducer import _kernels as transducer_kernels, rnnt_loss
 from tools.cuda_emulator.backends import use_backend
 from tools.cuda_emulator.compiled import CARDS, launches, resources
 
@@ -49,7 +50,19 @@ def lightconv_calls():
         yield partial(torch.no_grad()(layer), torch.empty(1, 2, 32, dtype=dtype), {})
 
 
-PACKAGES = {"ctc": (ctc_kernels.kernels, ctc_calls), "cuda-lightconv": (lightconv_kernels.kernels, lightconv_calls)}
+def transducer_calls():
+    for dtype, labels in itertools.product(DTYPES, [0, 1000]):
+        logits = unwritten(1, 2, labels + 1, 5, dtype=dtype)
+        yield partial(
+            train, rnnt_loss, logits, torch.zeros(1, labels, dtype=torch.int64), [2], [labels], -1, -1, "none"
+        )
+
+
+PACKAGES = {
+    "ctc": (ctc_kernels.kernels, ctc_calls),
+    "cuda-lightconv": (lightconv_kernels.kernels, lightconv_calls),
+    "transducer": (transducer_kernels.kernels, transducer_calls),
+}
 
 
 @pytest.mark.parametrize("package", PACKAGES)

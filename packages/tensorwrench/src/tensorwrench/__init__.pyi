@@ -11,6 +11,7 @@ from . import (
     optim as optim,
     serialization as serialization,
     speech as speech,
+    transducer as transducer,
     types as types,
     utils as utils,
 )

@@ -187,7 +187,7 @@ class Operator:
         self, overload: Any, info: Any, dimensions: tuple[int | None, ...], *arguments: Any
     ) -> tuple[Any, Any]:
         """The rule for `vmap`."""
-        pairs = list(zip(arguments, dimensions, strict=True))
+        pairs = [(a, d if isinstance(a, Tensor) else None) for a, d in zip(arguments, dimensions, strict=True)]
         slices = [overload(*(a if d is None else a.select(d, i) for a, d in pairs)) for i in range(info.batch_size)]
         if self._result_count == 1:
             return torch.stack(slices), 0

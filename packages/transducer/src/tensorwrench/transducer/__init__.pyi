@@ -1,0 +1,2 @@
+from ._kernels import backend as backend
+from ._loss import RNNTLoss as RNNTLoss, rnnt_loss as rnnt_loss, tdt_loss as tdt_loss
