@@ -18,7 +18,8 @@ def stopped_by_ctrl_c():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+            # The timer's thread gets the signal, so it wakes no other.
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
             yield
     finally:
         signal.signal(signal.SIGINT, previous)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 from ...core._checks import as_int
@@ -21,6 +21,7 @@ from .pretrained import read_folder
 from .reading import read_words
 
 _WIDEST_BEAM = _LONGEST_LIST = 100_000
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.1
 
 
 class Hypothesis(NamedTuple):
@@ -155,7 +156,7 @@ class BeamDecoder:
         pool = ThreadPoolExecutor(threads)
         try:
             futures = {n: pool.submit(decode, n) for n in sorted(range(len(rows)), key=lambda n: -len(rows[n]))}
-            return [futures[n].result() for n in range(len(rows))]
+            return [_await(futures[n]) for n in range(len(rows))]
         finally:
             stopped.set()
             pool.shutdown(cancel_futures=True)
@@ -243,6 +244,13 @@ def _feed(search: Any, row: Scores, name: str, check: Callable[[], None] = lambd
             if not taken:
                 check_frames(name, row)
             frames = frames[taken:]
+
+
+def _await(future: Future[list[Hypothesis]]) -> list[Hypothesis]:
+    """A signal that the system gives to another thread does not wake this one, so it wakes by itself."""
+    while not wait([future], _SECONDS_BETWEEN_SIGNAL_CHECKS).done:
+        pass
+    return future.result()
 
 
 def _default_threads() -> int:
