@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 from torch.utils.data import DataLoader
 
-from tensorwrench.data import LengthBucketSampler
+from tensorwrench.data import LengthBucketSampler, use_batch_sampler
 
 accelerate = pytest.importorskip("accelerate")
 transformers = pytest.importorskip("transformers")
@@ -153,11 +153,8 @@ class Model(torch.nn.Module):
         return {"loss": self.weight * 1}
 
 
-class BucketedTrainer(transformers.Trainer):
-    def get_train_dataloader(self):
-        loader = make(workers=self.args.dataloader_num_workers)[1]
-        loader.collate_fn = lambda items: {"items": torch.tensor(items)}
-        return self.accelerator.prepare(loader)
+def make_trainer(model, arguments, items=66):
+    return transformers.Trainer(model, arguments, lambda items: {"items": torch.tensor(items)}, range(items))
 
 
 def under_transformers(rank, world_size, folder):
@@ -168,13 +165,32 @@ def under_transformers(rank, world_size, folder):
         options = {"save_steps": 1, "save_strategy": "no" if done else "steps", "dataloader_num_workers": workers}
         arguments = transformers.TrainingArguments(folder, use_cpu=True, num_train_epochs=3, optim="sgd", **options)
         model = Model()
-        BucketedTrainer(model, arguments).train(resume_from_checkpoint=f"{folder}/checkpoint-{done}" if done else None)
+        trainer = make_trainer(model, arguments)
+        use_batch_sampler(trainer, make()[0])
+        trainer.train(resume_from_checkpoint=f"{folder}/checkpoint-{done}" if done else None)
         assert model.seen == whole[done:], done
 
 
 @pytest.mark.parametrize("world_size", [1, 2])
 def test_transformers_resumes_in_mid_epoch(world_size, tmp_path):
     torch.multiprocessing.start_processes(under_transformers, (world_size, tmp_path), world_size, start_method="fork")
+
+
+@pytest.mark.parametrize(
+    ("items", "placement", "options", "message"),
+    [
+        (67, {}, {}, "66 lengths, but train_dataset has 67"),
+        (66, {"rank": 0, "world_size": 2}, {}, "no rank or world_size"),
+        (66, {}, {"auto_find_batch_size": True}, "auto_find_batch_size"),
+    ],
+)
+def test_a_sampler_that_does_not_fit_the_trainer_is_refused(items, placement, options, message, tmp_path):
+    def check(_):
+        trainer = make_trainer(Model(), transformers.TrainingArguments(tmp_path, use_cpu=True, **options), items)
+        with pytest.raises(ValueError, match=message):
+            use_batch_sampler(trainer, make(**placement)[0])
+
+    torch.multiprocessing.start_processes(check, start_method="fork")  # accelerate keeps its state for the process.
 
 
 class Recorder(lightning.LightningModule):

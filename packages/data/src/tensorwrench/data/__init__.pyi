@@ -7,6 +7,7 @@ from . import (
     sampler as sampler,
     split as split,
 )
+from ._hugging_face import use_batch_sampler as use_batch_sampler
 from .bucketing import LengthBucketSampler as LengthBucketSampler
 from .collate import AdvancedCollateDict as AdvancedCollateDict, CollateDict as CollateDict
 from .dataloader import get_auto_num_cpus as get_auto_num_cpus, get_auto_num_gpus as get_auto_num_gpus

@@ -8,6 +8,7 @@ from ._packing.summary import PackSummary as PackSummary
 from ._scoring.counting import score as score
 from ._scoring.report import Comparison as Comparison, ErrorReport as ErrorReport, UtteranceErrors as UtteranceErrors
 from ._subtitles.formats import save_transcript as save_transcript, transcript_format as transcript_format
+from ._training.collator import CTCCollator as CTCCollator
 from ._transcription.hotwords import read_hotwords as read_hotwords
 from ._transcription.recognise import align as align, transcribe as transcribe
 from ._transcription.transcript import TimedWord as TimedWord, Transcript as Transcript

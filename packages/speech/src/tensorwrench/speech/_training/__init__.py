@@ -1,0 +1,1 @@
+"""What training a Hugging Face model on a packed corpus needs."""
