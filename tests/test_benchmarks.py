@@ -1,9 +1,14 @@
+from pathlib import Path
+
 import pytest
 import torch
 
 from tools.bench.__main__ import NAMES, tables
 from tools.bench.chart import draw
 from tools.bench.harness import Options, Table
+from tools.bench.page import BLOCK, update
+
+PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -13,7 +18,11 @@ def test_each_benchmark_runs_and_agrees_with_its_peer(name):
             name, "torchwrench"
         )
     )
-    rows = [row for table in tables(name, Options(torch.device("cpu"), quick=True)) for row in table.rows]
+    measured = list(tables(name, Options(torch.device("cpu"), quick=True)))
+    assert "| Target |" not in "".join(
+        block[0] for block in BLOCK.finditer(update(PAGE.read_text(), name, measured, ""))
+    )
+    rows = [row for table in measured for row in table.rows]
     assert rows and all(row.ours >= 0 and row.peer >= 0 for row in rows)
 
 
@@ -21,6 +30,17 @@ def test_a_missed_target_is_marked():
     table = Table("Title", "peer")
     table.add("slow", 0.002, 0.003, target=2)
     assert table.markdown().splitlines()[-1] == "| slow | 2 ms | 3 ms | 1.5x | 2x (missed) |"
+
+
+def test_a_page_gets_the_tables_that_it_names_and_keeps_its_text():
+    measured = [Table("Wanted", "peer"), Table("Other", "peer")]
+    measured[0].add("row", 1, 2, target=3)
+    kept = "Text\n<!-- bench b -->\nkept\n<!-- end -->\n"
+    page = update(f"<!-- bench a: Want -->\nold\n<!-- end -->\n{kept}", "a", measured, "a CPU")
+    assert page.endswith(f"| row | 1 s | 2 s | 2x |\n\n<!-- end -->\n{kept}")
+    assert "on a CPU" in page and "old" not in page and "Other" not in page
+    with pytest.raises(ValueError, match="'Want'"):
+        update(page, "a", measured[1:], "a CPU")
 
 
 def test_the_chart_needs_a_speed_up_with_a_target(tmp_path):

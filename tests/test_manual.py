@@ -50,7 +50,7 @@ def test_the_fine_tuning_tutorial_learns(tmp_path, monkeypatch):
     dump_json({token: label for label, token in enumerate(tokens)}, "vocab.json")
     parts = transformers.Wav2Vec2FeatureExtractor(), transformers.Wav2Vec2CTCTokenizer("vocab.json")
     transformers.Wav2Vec2Processor(*parts).save_pretrained(name)
-    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
     config = transformers.Wav2Vec2Config(vocab_size=len(tokens), conv_dim=[8] * 7, num_conv_pos_embeddings=4, **sizes)
     transformers.Wav2Vec2ForCTC(config).save_pretrained(name)
     rows = [{"path": f"{take}.wav", "text": "zero"} for take in range(2)]

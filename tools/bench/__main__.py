@@ -2,12 +2,14 @@
 
 import argparse
 import importlib
+import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
+from . import page
 from .harness import Options, Table
 
 NAMES = (
@@ -43,16 +45,25 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="CPU threads for both sides (default: 1)")
     parser.add_argument("--quick", action="store_true", help="tiny workloads, to check that the benchmark runs")
     parser.add_argument("--chart", type=Path, metavar="PNG", help="also draw the speed-ups that have a target")
+    parser.add_argument("--page", type=Path, metavar="MD", help="also write the tables into docs/benchmarks.md")
     args = parser.parse_args()
+    if args.page and (args.quick or not args.page.is_file()):
+        parser.error("--page needs an existing file, and real figures, so it excludes --quick")
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     caption = f"{hardware(args.device)}, threads: {args.threads}, torch {torch.__version__}"
     print(caption, end="\n\n", flush=True)
-    done = []
+    done: list[Table] = []
     for name in args.names:
+        first = len(done)
         for table in tables(name, Options(args.device, args.quick)):
             print(table.markdown(), end="\n\n", flush=True)
             done.append(table)
+        if args.page:
+            settings = "".join(
+                f", `{key}={os.environ[key]}`" for key in sorted(os.environ) if key.startswith("MALLOC_")
+            )
+            args.page.write_text(page.update(args.page.read_text(), name, done[first:], caption + settings))
     if args.chart:
         from .chart import draw
 

@@ -73,7 +73,7 @@ def _features(folder: Path, options: Options) -> Iterator[Table]:
     peer.close()
     yield table
 
-    sizes = Table("File size beyond the raw bytes (ours should be within 2%)", "torchwrench", "%")
+    sizes = Table("File size beyond the raw bytes", "torchwrench", "%")
     sizes.add("The same items", *(100 * (path.stat().st_size / raw - 1) for path in (ours_path, peer_path)))
     yield sizes
 

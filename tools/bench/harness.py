@@ -47,13 +47,14 @@ class Table:
     def add(self, workload: str, ours: float, peer: float, target: float | None = None) -> None:
         self.rows.append(Row(workload, ours, peer, target))
 
-    def markdown(self) -> str:
-        lines = [f"### {self.title}", "", f"| Workload | Ours | {self.peer} | Ratio | Target |", "|---" * 5 + "|"]
+    def markdown(self, with_targets: bool = True) -> str:
+        """A peer called "Limit" is a target too, so without the targets only our own figure is left."""
+        rows = [["Workload", "Ours", self.peer, "Ratio", "Target"], ["---"] * 5]
         for row in self.rows:
             target = "" if row.target is None else f"{row.target:.3g}x{'' if row.ratio >= row.target else ' (missed)'}"
-            cells = [row.workload, self._show(row.ours), self._show(row.peer), row.ratio_text, target]
-            lines.append(f"| {' | '.join(cells)} |")
-        return "\n".join(lines)
+            rows.append([row.workload, self._show(row.ours), self._show(row.peer), row.ratio_text, target])
+        columns = 5 if with_targets else 2 if self.peer.lower() in ("limit", "the limit") else 4
+        return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(cells[:columns])} |" for cells in rows)])
 
     def _show(self, value: float) -> str:
         if self.unit != "s":

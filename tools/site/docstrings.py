@@ -20,7 +20,8 @@ def gather_sources(repository: Path, folder: Path) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             stub = file.with_suffix(".pyi")
             if stub.exists():
-                copy.write_text(f"{ast.get_docstring(ast.parse(file.read_text())) or ''!r}\n{stub.read_text()}")
+                exports = re.sub(r"(?m)^from \S+ import \*.*", "", stub.read_text())  # Those names are torch's.
+                copy.write_text(f"{ast.get_docstring(ast.parse(file.read_text())) or ''!r}\n{exports}")
             else:
                 shutil.copyfile(file, copy)
 

@@ -25,7 +25,7 @@ class CTCCollator:
     outputs, and `labels`, which are padded as the model's loss expects.
 
     If the tokenizer has only capitals, or only small letters, each text is converted to that case. A text that is
-    empty, or that it still cannot spell, raises ValueError: otherwise the model would learn to write nothing or `<unk>`.
+    empty, or that it still cannot spell, raises ValueError, since the model would learn to write nothing or `<unk>`.
 
     Args:
         processor: the model's processor, with its `feature_extractor` and `tokenizer`.
