@@ -153,6 +153,24 @@ def test_short_filters_over_long_rows_on_the_cpu(cpu_kernels, taps, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("channels", "frames", "heads", "taps"),
+    [(40, 16, 2, 7), (40, 17, 2, 28), (24, 28, 2, 15), (70, 67, 70, 4), (37, 259, 37, 9), (6, 11_003, 2, 19)],
+)
+def test_vectors_that_span_two_rows_on_the_cpu(cpu_kernels, channels, frames, heads, taps, dtype):
+    """Also several heads in one block, and a head's line in several pieces."""
+    for padding_l in (0, taps // 2, taps - 1):
+        lengths = [frames, 0, frames - 1, 3]
+        check(cpu_kernels, (4, channels, frames), heads, taps, padding_l, "BCT", dtype, lengths=lengths, bias=True)
+
+
+def test_a_non_finite_input_stays_in_its_own_channel_on_the_cpu(cpu_kernels):
+    x = torch.randn(1, 32, 21)
+    x[0, 5] = torch.nan
+    assert lightconv(x, torch.randn(2, 9), 4).isnan().any(2).nonzero().tolist() == [[0, 5]]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("taps", [1, 4, 5, 8, 9, 31, 50])
 def test_contiguous_channels_on_the_cpu(cpu_kernels, taps, dtype):
     for layout, heads, padding_l in [("BTC", 48, taps - 1), ("TBC", 2, 0), ("BTC", 3, taps // 2)]:

@@ -19,7 +19,7 @@ void run_channels(const Problem& p, const Plan& plan, int threads, bool streams)
 void run_tiles(const Problem& p, const Plan& plan, int threads);
 
 // Runs a plan's items, and gives each thread a Kernel of its own.
-template <typename Kernel, typename... More>
+template <typename Kernel, typename Plan, typename... More>
 void run_items(const Problem& p, const Plan& plan, int threads, More... more) {
   std::vector<Kernel> kernels;
   kernels.reserve(threads);

@@ -44,25 +44,30 @@ struct Plan {
   int64_t items() const { return groups * blocks; }
 };
 
-// A piece is up to `span` frames of one channel and batch row. An item, which one thread takes, is `group` pieces of
-// one head. A lane of the weight gradient adds up a piece, and then the item's pieces.
+// A line is a head's channels of one batch row, end to end, and a piece is up to `span` elements of it. A block is
+// enough heads to make a long run of memory. An item, which one thread takes, is `group` pieces of each head of a
+// block.
 struct RowPlan {
-  static constexpr int kMostTaps = 8;  // The taps and their sums fill the registers.
-  static constexpr int64_t span = 512, group = 64, block_heads = 1;
-  int64_t width, blocks;  // A block is a head.
-  int64_t row_pieces, pieces;
+  static constexpr int64_t span = 32768;
+  int64_t line_size, line_pieces, pieces;
+  int64_t block_heads, width, blocks, group;
 
   explicit RowPlan(const Problem& p)
-      : width(p.head_channels()),
-        blocks(p.heads),
-        row_pieces(ceil_div(p.frames, span)),
-        pieces(p.batch * width * row_pieces) {}
+      : line_size(p.head_channels() * p.frames),
+        line_pieces(ceil_div(line_size, span)),
+        pieces(p.batch * line_pieces),
+        block_heads(std::clamp<int64_t>(span / line_size, 1, std::min<int64_t>(p.heads, 32))),
+        width(block_heads * p.head_channels()),
+        blocks(ceil_div(p.heads, block_heads)),
+        group(ceil_div<int64_t>(4096, line_size)) {}
 
   int64_t items() const { return ceil_div(pieces, group) * blocks; }
 
+  // A vector spans two rows at most. Tiles cost less for a short line, and for a long filter, since they load a frame
+  // once for several taps.
   static bool suits_shape(const Problem& p) {
-    const bool wide = p.dtype == DType::kFloat32 || p.dtype == DType::kFloat64;
-    return wide && p.frames_inner && p.frames >= 64 && p.taps <= kMostTaps;
+    const bool long_enough = p.frames >= kLanes<float> && p.head_channels() * p.frames >= (p.taps <= 8 ? 64 : 256);
+    return p.frames_inner && long_enough && p.frames < 1 << 30 && p.taps <= 28;
   }
 };
 

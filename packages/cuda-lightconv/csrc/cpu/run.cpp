@@ -51,7 +51,7 @@ void run_as(const Problem& p, const Context& context) {
 // Strides are not known yet, so this is enough for either kernel.
 size_t workspace_bytes(const Problem& p, const Context&) {
   const Plan plan(p);
-  const int64_t rows = RowPlan::suits_shape(p) ? RowPlan(p).items() : 0;
+  const int64_t rows = RowPlan::suits_shape(p) ? RowPlan(p).items() * RowPlan(p).block_heads : 0;
   return std::max(rows, plan.items() * plan.block_heads) * p.taps * sizeof(double);
 }
 
