@@ -107,11 +107,11 @@ def differentiate_forward(gradients: Callable[..., Any], ctx: Any, saved: tuple[
 
 def _bias_gradient(dy: Tensor, lengths: Tensor | None, layout: str, dtype: torch.dtype) -> Tensor:
     channels = dy.shape[layout.index("C")]
-    if not dy.is_cpu or channels == 0:
+    if channels == 0 or (lengths is None and not dy.is_cpu):
         check_storage("the gradient of the convolution's result", dy)
-        inside = _fallback.frames_inside(dy, lengths, layout)
-        return _fallback.masked(dy, inside).sum((layout.index("B"), layout.index("T")), dtype=dtype)
-    # torch's sums on the CPU depend on the thread count. A bias is one tap for each channel, over an input of ones.
+        return dy.sum((layout.index("B"), layout.index("T")), dtype=dtype)
+    # A bias is one tap for each channel, over an input of ones. The kernels sum that in one pass over dy, where torch
+    # needs more to mask it, and their sums on the CPU do not depend on the thread count.
     ones = torch.ones((), dtype=dy.dtype, device=dy.device).expand(dy.shape)
     taps = torch.zeros(channels, 1, dtype=dtype, device=dy.device)
     return backward(dy, ones, taps, lengths, 0, layout, False)[1].squeeze(1)
