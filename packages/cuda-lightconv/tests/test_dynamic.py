@@ -74,6 +74,12 @@ def test_any_number_of_taps(native, layout, size, padding_l):
     compare(make(native, (1, 8, 133), 1, size, layout), padding_l, layout)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize(("per_head", "size"), [(1, 3), (8, 20), (16, 7), (24, 40)])
+def test_small_heads(cuda_kernels, per_head, size, dtype):
+    compare(make(cuda_kernels, (1, 2 * per_head, 70), 2, size, dtype=dtype), 1)
+
+
 @settings(max_examples=15)
 @given(data=st.data())
 def test_any_shape(anywhere, data):
@@ -105,9 +111,10 @@ def test_equal_taps_give_the_lightweight_convolution(anywhere):
     torch.testing.assert_close(y, lightconv(x, weight, 1, layout="BTC"))
 
 
-def test_masked_and_large_taps(anywhere):
-    x, taps, bias, dy = make(anywhere, (1, 4, 20), 2, 5)
-    taps[..., 0], taps[..., 1] = -torch.inf, -1e30
+@pytest.mark.parametrize("size", [5, 70])
+def test_masked_and_large_taps(anywhere, size):
+    x, taps, bias, dy = make(anywhere, (1, 4, 20), 2, size)
+    taps[..., ::8], taps[..., 1] = -torch.inf, -1e30
     compare((x, taps + 300, bias, dy), 2)
 
 

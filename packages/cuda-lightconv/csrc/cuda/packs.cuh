@@ -45,21 +45,21 @@ __device__ __forceinline__ uint4 shifted(const uint4* packs, int shift) {
   return {words[0], words[1], words[2], words[3]};
 }
 
-// Starts to load lines of channels.
-template <int Threads, int Lanes, typename T>
-__device__ __forceinline__ void load_channel_packs(const Tile<T>& tile) {
-  constexpr int kStep = Threads / Lanes;
+// Starts to load lines of channels. `lanes` is a power of two.
+template <int Threads, typename T>
+__device__ __forceinline__ void load_channel_packs(const Tile<T>& tile, int lanes) {
+  const int lane_bits = 31 - __clz(lanes), step = Threads >> lane_bits;
   const Axis& frames = tile.frames;
-  const int channel = threadIdx.x % Lanes * kPerPack<T>, high = channel < tile.channels.high ? frames.high : 0;
-  int t = threadIdx.x / Lanes;
+  const int channel = (threadIdx.x & (lanes - 1)) * kPerPack<T>, high = channel < tile.channels.high ? frames.high : 0;
+  int t = threadIdx.x >> lane_bits;
   const auto target = [&] { return reinterpret_cast<uint4*>(tile.shared + t * frames.pitch + channel); };
 #pragma unroll 1
-  for (; t < frames.low; t += kStep) *target() = {0, 0, 0, 0};
+  for (; t < frames.low; t += step) *target() = {0, 0, 0, 0};
   const T* source = tile.global + t * frames.stride + channel;
 #pragma unroll 4
-  for (; t < high; t += kStep, source += kStep * frames.stride) copy_async<16>(target(), source);
+  for (; t < high; t += step, source += step * frames.stride) copy_async<16>(target(), source);
 #pragma unroll 1
-  for (; t < frames.count; t += kStep) *target() = {0, 0, 0, 0};
+  for (; t < frames.count; t += step) *target() = {0, 0, 0, 0};
 }
 
 // Starts to load lines of frames. If they are `unaligned`, `align_frame_packs` must follow.
@@ -185,7 +185,7 @@ __device__ __forceinline__ void load(const Tile<T>& tile, Access access) {
   } else if constexpr (FramesInner) {
     load_frame_packs<Threads, Lanes>(tile, access == Access::kShiftedPacks);
   } else {
-    load_channel_packs<Threads, Lanes>(tile);
+    load_channel_packs<Threads>(tile, Lanes);
   }
 }
 

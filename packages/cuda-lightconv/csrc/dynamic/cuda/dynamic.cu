@@ -7,7 +7,7 @@ namespace tw::cuda {
 namespace dynamic {
 namespace {
 
-constexpr int kSpan = 64, kLineThreads = 16;
+constexpr int kSpan = 64, kMostLineThreads = 16;
 constexpr int kFilterFrames = 8;                       // A thread's, in the filter.
 constexpr int kGradientFrames = 4, kGradientTaps = 8;  // A thread's, in the gradient.
 
@@ -15,8 +15,8 @@ constexpr int kGradientFrames = 4, kGradientTaps = 8;  // A thread's, in the gra
 template <typename T>
 struct Lines {
   using S = Accumulator<T>;
-  static constexpr int kCount = kPerPack<S>, kWidth = kLineThreads * kCount;
-  static constexpr int kLanes = kWidth / kPerPack<T>, kPitch = kWidth + kPerPack<T>;
+  static constexpr int kCount = kPerPack<S>, kWidth = kMostLineThreads * kCount;
+  static constexpr int kPitch = kWidth + kPerPack<T>;
 
   static __device__ __forceinline__ void read(S (&values)[kCount], const T* source) {
     const auto pack = Pack<T, kCount>::load(source);
@@ -30,7 +30,10 @@ struct Shape {
   int window_frames, tap_pitch;
   int filter_blocks, roles;  // For each head and span.
   int spans;
+  int line_bits;  // A line takes 2^line_bits threads. A small head needs few, which leaves whole warps nothing to do.
   bool source_packs, second_input_packs, target_packs;
+
+  TW_HOST_DEVICE int line_threads() const { return 1 << line_bits; }
 };
 
 // What a block works on.
@@ -41,15 +44,16 @@ struct Place {
 
 // Starts to load `count` frames from `first`, of the head's channels from `channel`.
 template <typename T>
-__device__ __forceinline__ void load_lines(const Problem& p, const View& view, bool packs, const Place& place,
-                                           int64_t channel, int64_t first, int count, T* shared) {
+__device__ __forceinline__ void load_lines(const Problem& p, const Shape& shape, const View& view, bool packs,
+                                           const Place& place, int64_t channel, int64_t first, int count, T* shared) {
   using L = Lines<T>;
   const auto within = [&](int64_t frame) { return static_cast<int>(min(max(frame, int64_t{0}), int64_t{count})); };
-  const int channels = static_cast<int>(min(p.head_channels() - channel, int64_t{L::kWidth}));
+  const int width = shape.line_threads() * L::kCount;
+  const int channels = static_cast<int>(min(p.head_channels() - channel, int64_t{width}));
   const Tile<T> tile{shared, view.at<T>(place.row, place.head * p.head_channels() + channel, first),
-                     Axis{L::kWidth, 0, channels, 1, view.channel},
+                     Axis{width, 0, channels, 1, view.channel},
                      Axis{count, within(-first), within(place.length - first), L::kPitch, view.frame}};
-  packs ? load_channel_packs<kThreads, L::kLanes>(tile) : load_elements<kThreads>(tile);
+  packs ? load_channel_packs<kThreads>(tile, width / kPerPack<T>) : load_elements<kThreads>(tile);
   commit_copies();
 }
 
@@ -90,7 +94,8 @@ __device__ __forceinline__ void filter(const Dynamic& call, const Shape& shape, 
   const Problem& p = call.filter;
   T* const window = dynamic_shared<T>();
   S* const taps = reinterpret_cast<S*>(window + shape.window_frames * L::kPitch);
-  const int c = threadIdx.x % kLineThreads * L::kCount, t = threadIdx.x / kLineThreads * kFilterFrames;
+  const int c = (threadIdx.x & (shape.line_threads() - 1)) * L::kCount;
+  const int t = (threadIdx.x >> shape.line_bits) * kFilterFrames;
   const int64_t own_channel = place.head * p.head_channels() + channel + c;
   const int channels = static_cast<int>(min(p.head_channels() - channel - c, int64_t{L::kCount}));
   S sums[kFilterFrames][L::kCount] = {};
@@ -100,7 +105,7 @@ __device__ __forceinline__ void filter(const Dynamic& call, const Shape& shape, 
     const int count = static_cast<int>(min(p.taps - done, int64_t{shape.run}));
     const int64_t first = place.start + done - p.padding;
     if (done) __syncthreads();
-    load_lines(p, p.source, shape.source_packs, place, channel, first, kSpan + count - 1, window);
+    load_lines(p, shape, p.source, shape.source_packs, place, channel, first, kSpan + count - 1, window);
     TapTile<T> tile{taps, shape.tap_pitch, place.row, place.head, place.length, place.start, done, kSpan, count};
     if (p.reversed) {
       tile.step = 1 - shape.tap_pitch, tile.shared -= (count - 1) * tile.step;
@@ -137,7 +142,7 @@ __device__ __forceinline__ void filter(const Dynamic& call, const Shape& shape, 
     }
   }
 
-  if (channels <= 0) return;
+  if (channels <= 0 || t >= place.frames) return;
   const int live = static_cast<int>(min(max(place.length - place.start - t, int64_t{0}), int64_t{kFilterFrames}));
 #pragma unroll
   for (int i = 0; i < L::kCount; ++i) {
@@ -152,15 +157,16 @@ __device__ __forceinline__ void filter(const Dynamic& call, const Shape& shape, 
 // Adds a tile's products to `totals`, or sets them. Eight threads share four frames, and divide the taps among them,
 // and then the channels. Each starts at another channel, which keeps them in different banks.
 template <typename T>
-__device__ __forceinline__ void add_products(const TapTile<T>& totals, const T* upstream, const T* window, bool add) {
+__device__ __forceinline__ void add_products(const TapTile<T>& totals, const T* upstream, const T* window,
+                                             int line_threads, bool add) {
   using L = Lines<T>;
   using S = typename L::S;
-  const int blocks = ceil_div(totals.taps, kGradientTaps), sharers = 8 >> (32 - __clz(blocks - 1));
+  const int blocks = ceil_div(totals.taps, kGradientTaps), sharers = min(8 >> (32 - __clz(blocks - 1)), line_threads);
   const int member = threadIdx.x % 8, t = threadIdx.x / 8 * kGradientFrames, k = member / sharers * kGradientTaps;
   S sums[kGradientTaps][kGradientFrames] = {};
 #pragma unroll 1
-  for (int turn = 0; turn < kLineThreads && k < totals.taps; turn += sharers) {
-    const int c = (member + turn) % kLineThreads * L::kCount;
+  for (int turn = 0; turn < line_threads && k < totals.taps; turn += sharers) {
+    const int c = ((member + turn) & (line_threads - 1)) * L::kCount;
     S own[kGradientFrames][L::kCount];
 #pragma unroll
     for (int n = 0; n < kGradientFrames; ++n) L::read(own[n], upstream + (t + n) * L::kPitch + c);
@@ -222,13 +228,13 @@ __device__ __forceinline__ void taps_gradient(const Dynamic& call, const Shape& 
       shares.shared += shape.run * kPitch;
 #pragma unroll 1
       for (int64_t channel = 0; channel < p.head_channels() && is_live; channel += L::kWidth) {
-        load_lines(p, p.source, shape.source_packs, place, channel, place.start, kSpan, upstream);
-        load_lines(p, p.second_input, shape.second_input_packs, place, channel,
+        load_lines(p, shape, p.source, shape.source_packs, place, channel, place.start, kSpan, upstream);
+        load_lines(p, shape, p.second_input, shape.second_input_packs, place, channel,
                    place.start + done - (p.taps - 1 - p.padding), kSpan + round_up(count, kGradientTaps) - 1, window);
         if (call.softmax && channel == 0) shares.load(call);
         wait_for_copies<0>();
         __syncthreads();
-        add_products(totals, upstream, window, channel > 0);
+        add_products(totals, upstream, window, shape.line_threads(), channel > 0);
         __syncthreads();
       }
       if (call.softmax) {
@@ -274,6 +280,7 @@ void launch_for(const Dynamic& call, const Context& context) {
   const unsigned blocks = grid_of(p.batch * spans * p.heads * (filter_blocks + gradient));
   shape.filter_blocks = static_cast<int>(filter_blocks), shape.roles = shape.filter_blocks + gradient;
   shape.spans = static_cast<int>(spans);
+  while (shape.line_threads() * L::kCount < std::min<int64_t>(p.head_channels(), L::kWidth)) ++shape.line_bits;
   shape.source_packs = in_packs(p.source), shape.second_input_packs = in_packs(p.second_input);
   shape.target_packs = p.frames_inner ? is_aligned(p.target, true, sizeof(T)) : in_packs(p.target);
 

@@ -1,6 +1,8 @@
 // A block's taps in shared memory: a run of taps for a run of frames, with their softmax.
 #pragma once
 
+#include <limits>
+
 #include "cuda/kernels.cuh"
 #include "dynamic/problem.h"
 
@@ -52,37 +54,64 @@ struct TapTile {
     }
   }
 
-  // Frames outside the row get zeros. Afterwards, thread f % kThreads may read frame f, and others need a barrier.
+  // Frames outside the row get zeros. A barrier must follow.
   __device__ __forceinline__ void load(const Dynamic& call) const {
-    const Parameter& values = call.taps.values;
     visit(
-        call.taps, [&](int f, int, int64_t offset) { return is_live(f) ? read<T>(values, offset) : 0; },
+        call.taps, [&](int f, int, int64_t offset) { return is_live(f) ? read<T>(call.taps.values, offset) : 0; },
         [&](int f, int k, int64_t, S value) { at(f, k) = value; });
     if (!call.softmax) return;
     __syncthreads();
+    taps < call.filter.taps ? softmax_of_part(call) : softmax();
+  }
+
+  __device__ __forceinline__ void softmax() const {
 #pragma unroll 1
     for (int f = threadIdx.x; f < frames; f += kThreads) {
       if (!is_live(f)) continue;
       S top = -INFINITY, sum = 0;
-      const bool is_part = taps < call.filter.taps;
-      if (is_part) {
-        const int64_t offset = call.taps.offset(row, first_frame + f, head);
-        const auto tap = [&](int64_t k) { return read<T>(values, offset + k * call.taps.tap); };
-#pragma unroll 4
-        for (int64_t k = 0; k < call.filter.taps; ++k) top = max(top, tap(k));
-#pragma unroll 4
-        for (int64_t k = 0; k < call.filter.taps; ++k) sum += exponential(tap(k) - top);
-      }
 #pragma unroll 4
       for (int k = 0; k < taps; ++k) top = max(top, at(f, k));
 #pragma unroll 4
-      for (int k = 0; k < taps; ++k) {
-        const S term = at(f, k) = exponential(at(f, k) - top);
-        if (!is_part) sum += term;
-      }
+      for (int k = 0; k < taps; ++k) sum += at(f, k) = exponential(at(f, k) - top);
       const S reciprocal = 1 / sum;
 #pragma unroll 4
       for (int k = 0; k < taps; ++k) at(f, k) *= reciprocal;
+    }
+  }
+
+  // The tile holds only some of each frame's taps, so their maximum and sum come from one pass over the tensor. Where
+  // taps are neighbours in memory, several lanes share a frame, and together they read whole sectors.
+  __device__ __forceinline__ void softmax_of_part(const Dynamic& call) const {
+    constexpr int kInFlight = 8;
+    const FrameTaps& tensor = call.taps;
+    const int lanes = tensor.tap < tensor.frame ? 8 : 1, member = threadIdx.x % lanes;
+#pragma unroll 1
+    for (int first = 0; first < frames; first += kThreads / lanes) {
+      const int f = first + threadIdx.x / lanes;
+      const bool live = f < frames && is_live(f);
+      int64_t offset = tensor.offset(row, first_frame + f, head) + member * tensor.tap;
+      S top = std::numeric_limits<S>::lowest(), sum = 0;  // A finite start lets a lane's taps all be -inf.
+#pragma unroll 1
+      for (int64_t left = live ? call.filter.taps - member : 0; left > 0; left -= kInFlight * lanes) {
+        const int count = static_cast<int>(min(left, int64_t{kInFlight} * lanes));
+        const S old_top = top;
+        S values[kInFlight];
+#pragma unroll
+        for (int i = 0; i < kInFlight; ++i, offset += lanes * tensor.tap) {
+          values[i] = i * lanes < count ? read<T>(tensor.values, offset) : -INFINITY;
+          top = max(top, values[i]);
+        }
+        sum *= exponential(old_top - top);
+#pragma unroll
+        for (const S value : values) sum += exponential(value - top);
+      }
+      const S own_top = top;
+      for (int flip = 1; flip < lanes; flip *= 2) top = max(top, __shfl_xor_sync(~0u, top, flip));
+      sum *= exponential(own_top - top);
+      for (int flip = 1; flip < lanes; flip *= 2) sum += __shfl_xor_sync(~0u, sum, flip);
+      const S reciprocal = 1 / sum;
+#pragma unroll 4
+      for (int k = live ? member : taps; k < taps; k += lanes) at(f, k) = exponential(at(f, k) - top) * reciprocal;
     }
   }
 
