@@ -72,6 +72,17 @@ def test_tensor_cores_on_any_shape(cuda_kernels, data):
     check(cuda_kernels, shape, heads, taps, padding_l, layout, dtype, lengths=lengths, weight_dtype=weight_dtype)
 
 
+@pytest.mark.parametrize(
+    ("channels", "heads", "frames", "taps", "padding_l"),
+    [(5, 5, 160, 40, 0), (18, 3, 257, 31, 15), (9, 9, 1027, 17, 16), (3, 3, 600, 130, 64)],
+)
+@pytest.mark.parametrize(("dtype", "weight_dtype"), [(torch.float16, torch.float32), (torch.bfloat16, None)])
+def test_tensor_cores_for_small_heads(cuda_kernels, dtype, weight_dtype, channels, heads, frames, taps, padding_l):
+    pretend(cuda_kernels)
+    options = {"lengths": [frames, 0, frames // 3], "bias": True, "weight_dtype": weight_dtype}
+    check(cuda_kernels, (3, channels, frames), heads, taps, padding_l, "BCT", dtype, **options)
+
+
 @pytest.mark.parametrize("shared_kib", [64, 99, 163])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
 @pytest.mark.parametrize("layout", ["BCT", "BTC"])

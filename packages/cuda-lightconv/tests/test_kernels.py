@@ -86,11 +86,13 @@ def test_float32_taps_may_lie_outside_float16s_range(native, scale):
 
 @pytest.mark.parametrize("value", [torch.inf, torch.nan])
 @pytest.mark.parametrize("dtype", [torch.float32, *HALVES])
-@pytest.mark.parametrize("layout", ["BCT", "TBC"])
-def test_a_non_finite_input_reaches_only_its_own_window(native, layout, dtype, value):
-    x = random_input((1, 32, 70), layout, dtype, native)
+@pytest.mark.parametrize(
+    ("layout", "channels", "frames", "taps"), [("BCT", 32, 70, 3), ("TBC", 32, 70, 3), ("BCT", 4, 470, 13)]
+)
+def test_a_non_finite_input_reaches_only_its_own_window(native, layout, channels, frames, taps, dtype, value):
+    x = random_input((1, channels, frames), layout, dtype, native)
     to_bct(x, layout)[0, 3, 20] = value
-    weight, bias = torch.randn(2, 3, device=native), torch.randn(32, device=native)
+    weight, bias = torch.randn(2, taps, device=native), torch.randn(channels, device=native)
     ours = results(lightconv, x, weight, bias, x, 2, layout, None)
     exact = results(definition, *[t.cpu().double() for t in (x, weight, bias, x)], 2, layout, None)
     for got, want in zip(ours, exact, strict=True):

@@ -32,6 +32,19 @@ def test_results_and_gradients(anywhere, layout, dtype, channels, heads, frames)
         assert (got.cpu().double() - want).norm() < 4 * torch.finfo(dtype).eps * want.norm()
 
 
+@pytest.mark.parametrize(("layout", "channels", "heads"), [("BCT", 16, 1), ("BTC", 16, 1), ("BCT", 6, 6)])
+def test_a_nan_reaches_only_its_own_window_on_tensor_cores(cuda_kernels, layout, channels, heads):
+    x, dy = (random_input((2, channels, 470), layout, torch.float16, cuda_kernels) for _ in range(2))
+    to_bct(x, layout)[1, 3, 270] = torch.nan
+    tensors = (x, (torch.randn(heads, 13) / 4).to(x), torch.randn(channels).to(x), dy)
+    exact = results(apart, *(tensor.cpu().double() for tensor in tensors), 5, layout, None)
+    for got, want in zip(results(fused, *tensors, 5, layout, None), exact, strict=True):
+        assert torch.equal(got.isnan().cpu(), want.isnan())
+        assert (got.cpu().double() - want).nan_to_num().norm() <= 4 * torch.finfo(
+            x.dtype
+        ).eps * want.nan_to_num().norm()
+
+
 def test_extreme_sums(anywhere):
     x = torch.tensor([-1e30, -200, -90, -20, 0, 20, 200, 1e30], device=anywhere).repeat(1, 2, 9)
     tensors = (x, x.new_ones(1, 1), None, torch.ones_like(x))

@@ -11,7 +11,8 @@
 namespace tw::cuda::toeplitz {
 
 // A warp's part of a tile in shared memory. Its lines are channels if `FramesInner`, and otherwise frames.
-template <typename T, bool FramesInner>
+// A `Folded` strip's lines are consecutive runs of 16 frames of one channel, so its pitch is 16.
+template <typename T, bool FramesInner, bool Folded = false>
 struct Strip {
   T* data;
   int pitch;
@@ -27,7 +28,16 @@ struct Strip {
     const int lane = threadIdx.x % 32, first = lane & 8, second = lane / 16 * 8;
     const int frame = (FramesFirst ? first : second) + (FramesInner ? 0 : lane % 8);
     const int channel = (FramesFirst ? second : first) + (FramesInner ? lane % 8 : 0);
-    load_matrices<FramePairs != FramesInner>(out, at(channel, frame + 16 * square));
+    constexpr bool kTransposed = FramePairs != FramesInner;
+    // Folded lines 4 to 7 of a quarter lie in the banks of lines 0 to 3. So they load their halves in the other order,
+    // and the lanes that receive them swap those back.
+    load_matrices<kTransposed>(out, at(channel, (Folded ? frame ^ 2 * (lane & 4) : frame) + 16 * square));
+    if constexpr (Folded) {
+      const bool swapped = lane & (kTransposed ? 2 : 16);
+      const uint32_t loaded[4] = {out[0], out[1], out[2], out[3]};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) out[i] = swapped ? loaded[i ^ (FramesFirst ? 1 : 2)] : loaded[i];
+    }
   }
 };
 
@@ -68,8 +78,8 @@ __device__ __forceinline__ float build_band(const Problem& p, int64_t head, int 
 }
 
 // sums[i][h] is lines g and g + 8 of square i, at items 8 h + 2 t and the next.
-template <int Blocks, typename T, bool FramesInner>
-__device__ __forceinline__ void filter(float (&sums)[Blocks][2][4], const Strip<T, FramesInner>& window,
+template <int Blocks, typename T, bool FramesInner, bool Folded>
+__device__ __forceinline__ void filter(float (&sums)[Blocks][2][4], const Strip<T, FramesInner, Folded>& window,
                                        const uint32_t* band, int steps) {
   const int lane = threadIdx.x % 32;
   band += 7 + lane % 4 * 2 - lane / 4;
@@ -102,9 +112,9 @@ __device__ __forceinline__ void filter(float (&sums)[Blocks][2][4], const Strip<
 
 // Adds to `totals`, which has a float4 for each step and lane. With d = 16 j + 2 t - g, that of step j holds products
 // at distances d - 8, d - 7, d and d + 1. Tensor cores truncate as they add, so their own sums are kept short.
-template <int Blocks, typename T, bool FramesInner>
-__device__ __forceinline__ void add_gradient(float4* totals, const Strip<T, FramesInner>& window,
-                                             const Strip<T, FramesInner>& second_input, int steps) {
+template <int Blocks, typename T, bool FramesInner, bool Folded>
+__device__ __forceinline__ void add_gradient(float4* totals, const Strip<T, FramesInner, Folded>& window,
+                                             const Strip<T, FramesInner, Folded>& second_input, int steps) {
   uint32_t held[Blocks][4];
 #pragma unroll
   for (int i = 0; i < Blocks; ++i) second_input.template load<true, false>(held[i], i);

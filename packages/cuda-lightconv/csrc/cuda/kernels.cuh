@@ -1,4 +1,4 @@
-// The three families of CUDA kernels, and what they share. run.cu picks one for each call.
+// The four families of CUDA kernels, and what they share. run.cu picks one for each call.
 #pragma once
 
 #include <algorithm>
@@ -186,6 +186,12 @@ namespace toeplitz {
 std::optional<Partials> plan(const Problem& problem, bool gradient, const DeviceInfo& device);
 void run(const Problem& problem, const Context& context);
 }  // namespace toeplitz
+
+// Tensor cores, for 16-bit types with any heads, where rows are long and their frames are neighbours in memory.
+namespace depthwise {
+std::optional<Partials> plan(const Problem& problem, bool gradient, const DeviceInfo& device);
+void run(const Problem& problem, const Context& context);
+}  // namespace depthwise
 
 // A sliding window in registers, for any dtype and heads, while the taps fit in shared memory.
 namespace sliding {

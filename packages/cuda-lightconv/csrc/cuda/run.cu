@@ -16,6 +16,7 @@ Route choose(const Problem& p, bool gradient, const Context& context) {
   if (p.frames > kFewFrames && Schedule::serves(p)) {
     const DeviceInfo device = device_info(context.device);
     if (const auto partials = toeplitz::plan(p, gradient, device)) return {toeplitz::run, *partials};
+    if (const auto partials = depthwise::plan(p, gradient, device)) return {depthwise::run, *partials};
     if (const auto partials = sliding::plan(p, gradient, device)) return {sliding::run, *partials};
   }
   return {direct::run, direct::plan(p)};

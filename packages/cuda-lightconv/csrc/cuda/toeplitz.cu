@@ -1,6 +1,6 @@
 // The tensor-core kernel. A block's four warps each take a strip of the tile (band.cuh).
-#include "cuda/band.cuh"
 #include "cuda/pipeline.cuh"
+#include "cuda/results.cuh"
 
 namespace tw::cuda::toeplitz {
 namespace {
@@ -23,8 +23,8 @@ struct Shape {
     tiling = Tiling(p, 16 * kWarps / frame_warps, 16 * blocks * frame_warps, 16 * (steps - 1), stages);
   }
 
-  size_t shared_bytes(bool gradient, int bands) const {
-    return tiling.shared_bytes(gradient) +
+  size_t shared_bytes(const Problem& p, bool gradient, int bands) const {
+    return tiling.shared_bytes(gradient || p.second_input.data) +
            size_t{kWarps} * ((gradient ? steps * 32 * sizeof(float4) : 0) + bands * band_words(steps) * 4);
   }
 };
@@ -37,55 +37,27 @@ std::optional<Shape> choose(const Problem& p, bool gradient, const DeviceInfo& d
       const Shape shape(p, blocks, stages);
       const bool mostly_halo = shape.tiling.halo > shape.tiling.span && p.frames > shape.tiling.span;
       if (mostly_halo && wanted > 1) continue;
-      if (blocks_that_fit(shape.shared_bytes(gradient, 2), device) >= wanted) return shape;
+      if (blocks_that_fit(shape.shared_bytes(p, gradient, 2), device) >= wanted) return shape;
     }
   }
   return {};
 }
 
-// Zeroes a strip's frames in [live, frames). If `spoilt`, also recomputes its NaNs one tap at a time: a zero of the
-// band times an infinity or a NaN puts them where the definition has none.
+// Zeroes a strip's frames in [live, frames), and recomputes its NaNs if it is `spoilt`.
 template <typename T, bool FramesInner>
 __device__ __forceinline__ void mend(const Problem& p, const Strip<T, FramesInner>& results,
-                                     const Strip<T, FramesInner>& window, int shift, int64_t channel, int64_t head,
-                                     int live, int frames, bool spoilt) {
+                                     const Strip<T, FramesInner>& window, int shift, int row, int channel, int head,
+                                     int first_frame, int live, int frames, bool spoilt) {
   const int c = threadIdx.x % 16;
 #pragma unroll 1
   for (int t = (spoilt ? 0 : live) + threadIdx.x % 32 / 16; t < frames; t += 2) {
-    T* result = results.at(c, t);
     if (t >= live) {
-      *result = T{};
-    } else if (const float value = widen(*result); value != value) {
-      float sum = p.bias.data ? read<T>(p.bias, channel + c) : 0;
-#pragma unroll 1
-      for (int k = 0; k < p.taps; ++k) {
-        sum = fma(read<T>(p.weight, p.tap_index(head, k)), widen(*window.at(c, t + shift + k)), sum);
-      }
-      *result = narrow<T>(sum);
+      *results.at(c, t) = T{};
+    } else {
+      recompute_nan(p, results.at(c, t), window.at(c, t + shift), FramesInner ? 1 : window.pitch, row, channel + c,
+                    head, first_frame + t);
     }
   }
-}
-
-// Scales and rounds the sums into `results`, and returns whether this lane may hold a NaN.
-template <int Blocks, typename T, bool FramesInner>
-__device__ __forceinline__ bool write_results(const Strip<T, FramesInner>& results, const float (&sums)[Blocks][2][4],
-                                              float scale, const float (&bias)[4]) {
-  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
-  float checks[4] = {};
-#pragma unroll
-  for (int i = 0; i < Blocks; ++i) {
-#pragma unroll
-    for (int quarter = 0; quarter < 4; ++quarter) {
-      const int h = quarter / 2, lower = quarter % 2, line = g + 8 * lower, item = 8 * h + 2 * t;
-      const float low = sums[i][h][2 * lower], high = sums[i][h][2 * lower + 1];
-      checks[quarter] += low + high;
-      T* target = FramesInner ? results.at(line, 16 * i + item) : results.at(item, 16 * i + line);
-      *reinterpret_cast<uint32_t*>(target) = pack<T>(fma(low, scale, bias[FramesInner ? lower : 2 * h]),
-                                                     fma(high, scale, bias[FramesInner ? lower : 2 * h + 1]));
-    }
-  }
-  const float check = (checks[0] + checks[1]) + (checks[2] + checks[3]);
-  return check != check;
 }
 
 template <typename T, bool FramesInner, int Blocks>
@@ -96,7 +68,7 @@ __global__ void __launch_bounds__(kThreads, Blocks == kLong ? 3 : 4)
   const Tiling& tiling = shape.tiling;
   const bool gradient = p.gradient.data;
   const int lane = threadIdx.x % 32, warp = threadIdx.x / 32, steps = shape.steps, bands = p.weight.wide ? 2 : 1;
-  float4* const totals = reinterpret_cast<float4*>(dynamic_shared<char>() + tiling.shared_bytes(gradient));
+  float4* const totals = reinterpret_cast<float4*>(dynamic_shared<char>() + tiling.shared_bytes(p.second_input.data));
   uint32_t* const band =
       reinterpret_cast<uint32_t*>(totals + (gradient ? kWarps * steps * 32 : 0)) + warp * bands * band_words(steps);
 
@@ -133,11 +105,11 @@ __global__ void __launch_bounds__(kThreads, Blocks == kLong ? 3 : 4)
       float sums[Blocks][2][4] = {};
 #pragma unroll 1
       for (int part = bands - 1; part >= 0; --part) filter(sums, window, band + part * band_words(steps), steps);
-      spoilt = __any_sync(~0u, write_results(strip, sums, scale, bias));
+      spoilt = __any_sync(~0u, write_results(p, strip, sums, scale, bias));
     }
     if (spoilt || live < frames) {
       __syncwarp();
-      mend(p, strip, window, tiling.lead, channel, head, live, frames, spoilt);
+      mend(p, strip, window, tiling.lead, s.row, channel, head, s.start + warp_frame, live, frames, spoilt);
     }
   };
   for_each_tile<T, kThreads, kLanes, FramesInner, kFrames>(p, schedule, tiling, set_up, work);
@@ -164,7 +136,6 @@ auto pick(int blocks) {
 
 std::optional<Partials> plan(const Problem& p, bool gradient, const DeviceInfo& device) {
   if (device.architecture < 80 || bytes_of(p.dtype) != 2 || p.head_channels() % 16) return {};
-  if (p.activation != Activation::kNone) return {};
   const auto shape = choose(p, gradient, device);
   if (!shape) return {};
   return Partials{Schedule(p, shape->tiling.width, shape->tiling.span, gradient, device).groups(), 16};
@@ -177,7 +148,7 @@ void run(const Problem& p, const Context& context) {
   const auto pick_for = p.dtype == DType::kFloat16 ? (p.frames_inner ? pick<Half, true> : pick<Half, false>)
                                                    : (p.frames_inner ? pick<BFloat16, true> : pick<BFloat16, false>);
   launch(pick_for(shape.blocks), schedule.blocks(), kThreads,
-         shape.shared_bytes(p.gradient.data, p.weight.wide ? 2 : 1), context, p, schedule, shape);
+         shape.shared_bytes(p, p.gradient.data, p.weight.wide ? 2 : 1), context, p, schedule, shape);
 }
 
 }  // namespace tw::cuda::toeplitz

@@ -130,13 +130,19 @@ def _problems() -> Iterator[_Problem]:
         yield _Problem(4, 512, 1024, 8, 7, dtype, layout)
     for dtype, layout, heads in itertools.product(HALVES, ("BCT", "BTC"), (2, 32)):
         yield _Problem(3, 32, 40, heads, 9, dtype, layout, ragged=True, float32_weight=True)
+    for dtype in HALVES:  # Depthwise, on tensor cores.
+        yield _Problem(3, 6, 420, 6, 15, dtype, ragged=True, float32_weight=dtype == torch.float16)
+        yield _Problem(6, 256, 1031, 256, 31, dtype, ragged=True)
     for frames in (8, 28, 129, 512, 1032):
         yield _Problem(1, 48, frames, 1, 7, torch.float16)
 
 
 def _silu_problems() -> Iterator[_Problem]:
+    silu = (("activation", "silu"),)
     for dtype, layout, frames in itertools.product(DTYPES, ("BCT", "BTC"), (2, 72)):
-        yield _Problem(2, 32, frames, 32, 4, dtype, layout, causal=True, ragged=True, options=(("activation", "silu"),))
+        yield _Problem(2, 32, frames, 32, 4, dtype, layout, causal=True, ragged=True, options=silu)
+    for dtype, (layout, heads) in itertools.product(HALVES, [("BCT", 1), ("BTC", 1), ("BCT", 16)]):  # Tensor cores.
+        yield _Problem(3, 16, 170, heads, 37, dtype, layout, ragged=True, options=silu)
 
 
 def _dynamic_problems() -> Iterator[_Problem]:
