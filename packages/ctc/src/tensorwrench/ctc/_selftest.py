@@ -157,6 +157,8 @@ def _alignment_cases() -> Iterator[Case]:
     problems = [_Problem(24, 3, 11, 7, dtype, kinds=("random", "learnt", "empty")) for dtype in _DTYPES]
     problems += [_Problem(1, 2, 5, 1), _Problem(90, 2, 301, 64, layout="NCT", concatenated=True, on_host=_LENGTHS)]
     problems += [_Problem(300, 2, 29, 255), _Problem(1150, 2, 29, 1030), _Problem(4, 520, 3, 2, on_host=_LENGTHS)]
+    problems += [_Problem(900, 1, 29, 770, dtype) for dtype in _DTYPES if dtype != torch.float32]
+    problems += [_Problem(4500, 3, 9, 600, kinds=("random", "learnt", "empty"))]  # Two segments, of several tiles.
     for problem in problems:
         yield Case(
             str(problem),
