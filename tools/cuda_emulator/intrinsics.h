@@ -126,6 +126,9 @@ TW_ATOMIC(atomicOr, old | value)
 TW_ATOMIC(atomicExch, value)
 #undef TW_ATOMIC
 
+// Blocks run one after another, so there is nothing to wait for. The race check does not count it as an ordering.
+inline void __threadfence() {}
+
 // Loads and stores with cache hints.
 
 template <typename T>

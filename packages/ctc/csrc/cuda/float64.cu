@@ -1,6 +1,6 @@
 // The loss in float64: of every row of a float64 input, and of the few rows for which neither float32 nor the band
 // of well_learnt_band.cuh was enough. One block takes a row through all the stages. It first finishes a row that had a
-// band.
+// band. The same launch applies the reduction.
 #include "cuda/frames.cuh"
 #include "cuda/lattice.cuh"
 #include "cuda/well_learnt_band.cuh"
@@ -9,7 +9,7 @@ namespace tw::cuda {
 namespace {
 
 template <typename T>
-__global__ void __launch_bounds__(kFloat64Threads) float64_kernel(const Forward call, const Workspace space) {
+TW_INLINE void solve_row(const Forward& call, const Workspace& space) {
   using Loss = Accumulator<T>;
   const Sizes& sizes = call.batch.sizes;
   const Scores& scores = call.batch.scores;
@@ -50,6 +50,38 @@ __global__ void __launch_bounds__(kFloat64Threads) float64_kernel(const Forward 
   for (int t = warp_index(); t < row.frames; t += warp_count()) {
     collect(row, source, t, call.from_logits, call.saved.gradient<Loss>(sizes, saved, t));
   }
+}
+
+// The block that finishes last adds up all the rows, in a fixed order. Blocks meet only in atomic accesses.
+template <typename Loss>
+TW_INLINE void reduce_rows(const Forward& call, const Workspace& space) {
+  Loss* const loss = static_cast<Loss*>(call.loss);
+  bool is_last = false;
+  if (threadIdx.x == 0) {
+    const Row& row = call.saved.rows[blockIdx.x];
+    const double value = final_loss(row, call.zero_infinity);
+    if (call.reduction == Reduction::kNone) {
+      loss[blockIdx.x] = static_cast<Loss>(value);
+    } else {
+      atomicExch(space.weighted_losses + blockIdx.x, __double_as_longlong(value * row.weight));
+      __threadfence();
+      is_last = atomicAdd(space.finished_rows, 1) == gridDim.x - 1;
+      __threadfence();
+    }
+  }
+  if (!__syncthreads_or(is_last)) return;
+  double sum = 0;
+  for (unsigned n = threadIdx.x; n < gridDim.x; n += blockDim.x) {
+    sum += __longlong_as_double(atomicOr(space.weighted_losses + n, 0));
+  }
+  sum = reduce_block(sum, Sum{});
+  if (threadIdx.x == 0) *loss = static_cast<Loss>(sum);
+}
+
+template <typename T>
+__global__ void __launch_bounds__(kFloat64Threads) float64_kernel(const Forward call, const Workspace space) {
+  solve_row<T>(call, space);
+  reduce_rows<Accumulator<T>>(call, space);
 }
 
 }  // namespace

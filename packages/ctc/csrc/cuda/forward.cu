@@ -5,7 +5,7 @@
 namespace tw::cuda {
 namespace {
 
-constexpr int kPlanThreads = 1024, kReduceThreads = 256;
+constexpr int kPlanThreads = 1024;
 
 // Checks a row and sorts its labels by class, so that a class's posteriors can later be summed in a fixed order.
 // A row that leaves nothing to solve gets no columns.
@@ -57,19 +57,7 @@ __global__ void __launch_bounds__(kPlanThreads, 1)
     row.outcome = Outcome::kNeedsMoreDigits;
   }
   if (threadIdx.x == 0) call.saved.rows[group.row()] = row, space.bands[group.row()] = {};
-}
-
-template <typename Loss>
-__global__ void __launch_bounds__(kReduceThreads) reduce_kernel(const Forward call) {
-  Loss* const loss = static_cast<Loss*>(call.loss);
-  double sum = 0;
-  for (int64_t n = threadIdx.x; n < call.batch.sizes.rows; n += blockDim.x) {
-    const double value = final_loss(call.saved.rows[n], call.zero_infinity);
-    if (call.reduction == Reduction::kNone) loss[n] = static_cast<Loss>(value);
-    sum += value * call.saved.rows[n].weight;
-  }
-  sum = reduce_block(sum, Sum{});
-  if (call.reduction != Reduction::kNone && threadIdx.x == 0) *loss = static_cast<Loss>(sum);
+  if (threadIdx.x == 0 && group.row() == 0) *space.finished_rows = 0;
 }
 
 }  // namespace
@@ -90,8 +78,6 @@ void forward(const Forward& call, const Context& context) {
   });
   if (!is_double) solve_float32(call, space, context);
   solve_float64(call, space, context);
-  launch(is_double ? reduce_kernel<double> : reduce_kernel<float>, 1, threads_for(sizes.rows, kReduceThreads), 0,
-         context, call);
 }
 
 }  // namespace tw::cuda

@@ -55,6 +55,8 @@ struct Workspace {
   Pair<Scaled64>* middles;
   // By row.
   Band* bands;
+  unsigned long long* weighted_losses;  // The bits of doubles.
+  unsigned* finished_rows;              // One counter.
   // By row and frame.
   int* best_columns;
   BandFrame* band_frames;
@@ -70,6 +72,8 @@ struct Workspace {
         ends(arena.take<int>(sizes.pairs)),
         middles(arena.take<Pair<Scaled64>>(2 * sizes.pairs)),
         bands(arena.take<Band>(sizes.rows)),
+        weighted_losses(arena.take<unsigned long long>(sizes.rows)),
+        finished_rows(arena.take<unsigned>(1)),
         best_columns(arena.take<int>(sizes.rows * sizes.frames)),
         band_frames(arena.take<BandFrame>(sizes.rows * sizes.frames)),
         float64_softmaxes(arena.take<Softmax<double>>(sizes.rows * sizes.frames)),
