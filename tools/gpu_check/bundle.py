@@ -24,7 +24,7 @@ SOURCES = [
     "tools/cuda_emulator/backends.py",
     "tools/gpu_check/*.py",
 ]
-# A compiled module is nearly the same for each Python. A window that spans a whole one stores the others as differences.
+# A compiled module is nearly the same for each Python. A window that spans one stores the others as differences.
 COMPRESSION = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 32 << 20}]
 
 

@@ -1,7 +1,7 @@
 """Check tensorwrench's kernels on this machine's GPU: `python check.py [STAGE...]`, or `--help`.
 
-It needs Linux on x86-64, and CPython 3.11 to 3.14 with torch 2.6 or later, numpy, h5py and pytest. It uses no network and
-installs nothing: the other libraries are unpacked from libraries.tar.xz into a temporary folder.
+It needs Linux on x86-64, and CPython 3.11 to 3.14 with torch 2.6 or later, numpy, h5py and pytest. It uses no network
+and installs nothing: the other libraries are unpacked from libraries.tar.xz into a temporary folder.
 """
 
 import os
