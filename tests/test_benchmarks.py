@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_benchmark_runs_and_agrees_with_its_peer(name):
+    if name == "estimation" and not shutil.which("lmplz"):
+        pytest.skip("needs lmplz, which no lock can hold")
     pytest.importorskip(
         {"decoding": "pyctcdecode", "alignment": "jiwer", "corpus": "lhotse", "models": "transformers"}.get(
             name, "torchwrench"

@@ -15,6 +15,7 @@ from .harness import Options, Table
 NAMES = (
     "ctc",
     "decoding",
+    "estimation",
     "lightconv",
     "dynamic",
     "models",

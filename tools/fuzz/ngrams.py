@@ -21,7 +21,7 @@ def _output(*command: str) -> str:
 
 def build(folder: Path) -> None:
     """Compile the decoder alone, as one unit, into the module `sanitized`."""
-    sources = [*sorted(SOURCES.glob("*.cpp")), COMMON / "common/cpu/interrupt.cpp"]
+    sources = [*sorted(SOURCES.glob("*.cpp")), COMMON / "common/cpu/interrupt.cpp", COMMON / "common/cpu/pages.cpp"]
     includes = "".join(f'#include "{source}"\n' for source in sources)
     (folder / "all.cpp").write_text(includes)
     flags = ["-std=c++17", "-g1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", f"-I{SOURCES}"]

@@ -48,11 +48,6 @@ float as_number(std::string_view field) {
   return error == std::errc() && end == field.data() + field.size() ? static_cast<float>(value) : NAN;
 }
 
-template <typename Value>
-void put(char* bytes, Value value) {
-  std::memcpy(bytes, &value, sizeof value);
-}
-
 }  // namespace
 
 ArpaReader::ArpaReader(std::vector<Table> tables, std::vector<uint64_t> counts, uint64_t lines_read)

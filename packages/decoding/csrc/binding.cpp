@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include "arpa.h"
+#include "estimator_binding.h"
 #include "interruptible.h"
 #include "lattice.h"
 #include "search.h"
@@ -244,6 +245,7 @@ void define_viterbi(py::module_& module) {
 
 void define_classes(py::module_& module) {
   define_viterbi(module);
+  define_estimator(module);
   py::class_<ArpaReader>(module, "ArpaReader", py::module_local())
       .def(py::init([](const py::tuple& tables, std::vector<uint64_t> counts, uint64_t lines_read) {
              return ArpaReader(tables_of(tables, true), std::move(counts), lines_read);

@@ -18,6 +18,11 @@ Value load(const char* bytes) {
   return value;
 }
 
+template <typename Value>
+void put(char* bytes, Value value) {
+  std::memcpy(bytes, &value, sizeof value);
+}
+
 inline uint64_t mix(uint64_t x) {
   x = (x ^ (x >> 32)) * 0xD6E8FEB86659FD93;
   x = (x ^ (x >> 32)) * 0xD6E8FEB86659FD93;

@@ -1,9 +1,21 @@
+import bz2
+import gzip
 import io
+import lzma
 
 import pytest
 from hypothesis import given, strategies as st
 
-from tensorwrench.serialization import dump_json, dump_torch, load_csv, load_json, load_jsonl, load_text, load_yaml
+from tensorwrench.serialization import (
+    dump_json,
+    dump_torch,
+    iter_text,
+    load_csv,
+    load_json,
+    load_jsonl,
+    load_text,
+    load_yaml,
+)
 
 from .helpers import write
 
@@ -73,3 +85,21 @@ def test_a_stated_encoding_is_used():
 def test_another_kind_of_file_is_named(load, content, cause, tmp_path):
     with pytest.raises(ValueError, match=f"wrong.*{cause}"):
         load(write(tmp_path / "wrong", content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("module", [None, gzip, bz2, lzma])
+def test_iter_text_gives_the_text_in_whole_lines(encoding, module):
+    text = "é" * 600_000 + "\r\n" + "今天\r" * 200_000 + "end"
+    data = text.encode(encoding)
+    if module:
+        data = module.compress(data[:1]) + module.compress(data[1:], **({"preset": 0} if module is lzma else {}))
+    *whole, last = iter_text(io.BytesIO(data))
+    assert "".join([*whole, last]) == text and len(whole) > 1 and all(piece[-1] in "\r\n" for piece in whole)
+
+
+def test_iter_text_names_what_is_not_text():
+    with pytest.raises(ValueError, match="line 600001: byte 0xc3"):
+        list(iter_text(io.BytesIO(b"a\n" * 600_000 + b"\xc3")))
+    with pytest.raises(ValueError, match="is a zip archive"):
+        next(iter_text(io.BytesIO(b"PK\x03\x04")))

@@ -2,13 +2,36 @@
 
 import argparse
 import json
+import sys
 
 from . import speech
-from ._arguments import _add_encoding, _path
+from ._arguments import _add_encoding, _count, _path, _positive
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    _add_lm(commands.add_parser("lm", help="estimate an n-gram language model from text"))
     _add_score(commands.add_parser("score", help="count a transcript's word and character errors"))
+
+
+def _add_lm(lm: argparse.ArgumentParser) -> None:
+    texts = "files with a sentence on each line, plain or compressed, or corpora with transcripts"
+    lm.add_argument("texts", type=_path, nargs="+", metavar="TEXT", help=texts)
+    forms = "ends in .arpa, .arpa.gz, .arpa.bz2 or .arpa.xz, or in .ngrams for a form that opens at once"
+    lm.add_argument("-o", "--output", type=_path, required=True, metavar="OUT", help=forms)
+    lm.add_argument("--order", type=_positive, default=4, metavar="N", help="up to 10 (default: %(default)s)")
+    counts = "for each order from 1, drop the n-grams that occur at most this often, as in 0 0 1 (default: drop none)"
+    lm.add_argument("--prune", type=_count, nargs="+", default=(), metavar="N", help=counts)
+    prose = "take TEXT as prose: split it into sentences, and spell it as this CTC model does"
+    lm.add_argument("--model", metavar="NAME", help=prose)
+    lm.add_argument("--language", metavar="L", help="as for transcribe")
+    _add_encoding(lm, "TEXT")
+    lm.set_defaults(run=_lm)
+
+
+def _lm(args: argparse.Namespace) -> int:
+    options = {"model": args.model, "language": args.language, "encoding": args.encoding}
+    _print(speech.estimate_lm(args.texts, args.output, args.order, args.prune, verbose=True, **options))
+    return 0
 
 
 def _add_score(score: argparse.ArgumentParser) -> None:
@@ -25,5 +48,11 @@ def _add_score(score: argparse.ArgumentParser) -> None:
 
 def _score(args: argparse.Namespace) -> int:
     report = speech.score(args.reference, args.hypothesis, args.other, normalize=args.normalize, encoding=args.encoding)
-    print(json.dumps(report.as_dict(), indent=1) if args.json else report)
+    _print(json.dumps(report.as_dict(), indent=1) if args.json else report)
     return 0
+
+
+def _print(report: object) -> None:
+    """A report quotes words, which a pipe on Windows may have no bytes for."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(str(report).encode(encoding, "backslashreplace").decode(encoding))

@@ -59,7 +59,7 @@ from .pickle import (
     save_pickle as save_pickle,
 )
 from .safetensors import dump_safetensors as dump_safetensors, load_safetensors as load_safetensors
-from .text import load_text as load_text
+from .text import iter_text as iter_text, load_text as load_text
 from .torch import dump_torch as dump_torch, load_torch as load_torch
 from .yaml import (
     dump_yaml as dump_yaml,

@@ -15,6 +15,8 @@ from typing import IO, Any
 MAX_EXPANSION = 100
 ALWAYS_ALLOWED_BYTES = 256 << 20
 
+_CHUNK, _BLOCK = 1 << 14, 1 << 20
+
 # Alone, `.zip` and the like are names that people give to checkpoints.
 _AFTER_TEXT = "|".join(rf"(?<=\.{text})" for text in ("csv", "tsv", "json", "jsonl", "yaml", "yml"))
 SUFFIX = re.compile(rf"(?i)(?:\.(?:gz|gzip|bz2|xz|zst|zstd|lz4|lzma|br)|(?:{_AFTER_TEXT})\.(?:zip|7z|z|lz|bgz))\Z")
@@ -39,25 +41,40 @@ def expanded(content: bytes, name: str) -> bytes:
     """Return `content`, decompressed if its first bytes say that it is compressed."""
     if not (kind := MAGIC.match(content)):
         return content
-    source, result, limit = io.BytesIO(content), io.BytesIO(), _limit(len(content))
-    decompressor, chunk = None, b""
-    try:
-        # `bz2.open` and `lzma.open` take a damaged stream after the first for the end of the file.
-        while result.tell() <= limit and (chunk := chunk or source.read(1 << 14)):
-            if decompressor is None or decompressor.eof:
-                if not (chunk := chunk.lstrip(b"\0")):
-                    continue
-                decompressor = _DECOMPRESSORS[kind.lastgroup]()
-            result.write(decompressor.decompress(chunk, limit + 1 - result.tell()))
-            chunk = decompressor.unused_data
-    except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise ValueError(f"{name}: the compressed file is damaged ({error})") from None
-    if result.tell() > limit:
-        advice = f"if you trust it, pass {kind.lastgroup}.open(path) to the format's own load function"
-        raise ValueError(f"{name}: expands past the limit of {limit:,} bytes: {advice}")
-    if not (decompressor and decompressor.eof):
-        raise ValueError(f"{name}: the compressed file is cut short")
+    result, limit = io.BytesIO(), _limit(len(content))
+    for block in expanded_blocks(io.BytesIO(content), name):
+        result.write(block)
+        if result.tell() > limit:
+            advice = f"if you trust it, pass {kind.lastgroup}.open(path) to the format's own load function"
+            raise ValueError(f"{name}: expands past the limit of {limit:,} bytes: {advice}")
     return result.getvalue()
+
+
+def expanded_blocks(source: IO[bytes], name: str) -> Iterator[bytes]:
+    """Yield what `expanded` returns, a megabyte at most at a time, and with no limit."""
+    chunk = source.read(_CHUNK)
+    if not (kind := MAGIC.match(chunk)):
+        yield chunk
+        yield from iter(lambda: source.read(_BLOCK), b"")
+        return
+    # `bz2.open` and `lzma.open` take a damaged stream after the first for the end of the file.
+    decompressor = _DECOMPRESSORS[kind.lastgroup]()
+    while chunk := chunk or source.read(_CHUNK):
+        if decompressor.eof:
+            if not (chunk := chunk.lstrip(b"\0")):
+                continue
+            decompressor = _DECOMPRESSORS[kind.lastgroup]()
+        try:
+            while block := decompressor.decompress(chunk, _BLOCK):
+                yield block
+                if decompressor.eof:
+                    break
+                chunk = getattr(decompressor, "unconsumed_tail", b"")  # The others keep it themselves.
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"{name}: the compressed file is damaged ({error})") from None
+        chunk = decompressor.unused_data
+    if not decompressor.eof:
+        raise ValueError(f"{name}: the compressed file is cut short")
 
 
 @contextmanager

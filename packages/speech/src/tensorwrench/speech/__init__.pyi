@@ -1,6 +1,7 @@
 from ._corpus.read import read_corpus as read_corpus
 from ._corpus.sound import load_utterance as load_utterance
 from ._corpus.utterance import Utterance as Utterance
+from ._language_model.estimate import LmSummary as LmSummary, estimate_lm as estimate_lm
 from ._models.acoustic import AcousticModel as AcousticModel
 from ._models.load import load_model as load_model
 from ._packing.pack import pack_corpus as pack_corpus

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._compiled import compiled_or
 from . import twin
-from .tables import Tables, entry_size
+from .tables import Tables, entry_size, slots_for
 
 _CHUNK = 1 << 18
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -88,7 +88,7 @@ def _read(file: IO[bytes], text: IO[bytes] | _Recoded, name: str, likely_size: i
             )
         file.seek(position)
     orders = tuple(
-        np.zeros((count + count // 3 + 2) * entry_size(n, len(counts)), np.uint8) for n, count in enumerate(counts, 1)
+        np.zeros(slots_for(count) * entry_size(n, len(counts)), np.uint8) for n, count in enumerate(counts, 1)
     )
     reader = compiled_or(twin).ArpaReader(orders, counts, lines_read)
     if fault := _read_sections(text, reader, len(counts)):

@@ -2,7 +2,7 @@
 
 import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -26,17 +26,25 @@ def image_parts(tables: Tables, name: str) -> Iterator[np.ndarray]:
         step = _BLOCKS_AT_ONCE * BLOCK
         yield from (tables.image[at : at + step] for at in range(0, len(tables.image), step))
         return
-    order, sizes = len(tables.orders), [len(table) for table in tables.orders]
-    starts = _starts([_HEADER.size + 8 * order, *sizes, len(tables.words)])
-    size = starts[-1] * (BLOCK + 8)
-    header = _HEADER.pack(MAGIC, VERSION, order, size, tables.has_all_contexts, len(tables.words))
-    header += struct.pack(f"<{order}Q", *(size // entry_size(n, order) for n, size in enumerate(sizes, 1)))
-    sums = []
-    for start, part in zip(starts, [np.frombuffer(header, np.uint8), *tables.orders, tables.words], strict=False):
+    slots = [len(table) // entry_size(n, len(tables.orders)) for n, table in enumerate(tables.orders, 1)]
+    yield from new_image_parts(slots, tables.orders, tables.words, tables.has_all_contexts)
+
+
+def new_image_parts(
+    slots: list[int], tables: Iterable[np.ndarray], words: np.ndarray, has_all_contexts: bool
+) -> Iterator[np.ndarray]:
+    """A table may come in several parts, of which all but the last are whole blocks."""
+    order = len(slots)
+    sizes = [count * entry_size(n, order) for n, count in enumerate(slots, 1)]
+    size = _starts([_HEADER.size + 8 * order, *sizes, len(words)])[-1] * (BLOCK + 8)
+    header = _HEADER.pack(MAGIC, VERSION, order, size, has_all_contexts, len(words)) + struct.pack(f"<{order}Q", *slots)
+    sums, blocks_given = [], 0
+    for part in itertools.chain([np.frombuffer(header, np.uint8)], tables, [words]):
         for first in range(0, len(part), _BLOCKS_AT_ONCE * BLOCK):
             blocks = part[first : first + _BLOCKS_AT_ONCE * BLOCK]
             blocks = np.pad(blocks, (0, -len(blocks) % BLOCK))
-            sums.append(checksums(blocks, start + first // BLOCK))
+            sums.append(checksums(blocks, blocks_given))
+            blocks_given += len(blocks) // BLOCK
             yield blocks
     yield np.concatenate(sums).view(np.uint8)
 

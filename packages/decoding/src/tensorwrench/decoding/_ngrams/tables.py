@@ -19,6 +19,11 @@ def entry_size(n: int, order: int) -> int:
     return 12 if n == order else 16
 
 
+def slots_for(count: int) -> int:
+    """A table is three quarters full, with room for an added <unk> and an empty slot."""
+    return count + count // 3 + 2
+
+
 # The keys, as in csrc/decoding/hash.h.
 def mix(x: int) -> int:
     x = (x ^ x >> 32) * 0xD6E8FEB86659FD93 % 2**64

@@ -18,7 +18,7 @@ _ROUNDED_ZERO = 2**-13
 _UNKNOWN = word_key(b"<unk>")
 
 
-class _Table:
+class Table:
     def __init__(self, entries: np.ndarray, size: int) -> None:
         self.keys = np.ndarray(len(entries) // size, np.uint64, entries.data, strides=size)
         self.values = entries.view(np.float32).reshape(len(self.keys), -1)[:, 2:]  # Probability, and perhaps back-off.
@@ -38,8 +38,8 @@ class _Table:
         return not is_there
 
 
-def _as_tables(orders: tuple[np.ndarray, ...]) -> list[_Table]:
-    return [_Table(entries, entry_size(n, len(orders))) for n, entries in enumerate(orders, 1)]
+def _as_tables(orders: tuple[np.ndarray, ...]) -> list[Table]:
+    return [Table(entries, entry_size(n, len(orders))) for n, entries in enumerate(orders, 1)]
 
 
 def _as_number(field: bytes) -> float:
