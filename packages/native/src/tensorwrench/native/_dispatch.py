@@ -40,6 +40,7 @@ class Operator:
         returns_saved_state: whether the results after the first exist only for the derivative. A call then returns
             only the first. The kernel and the fallback may append results to the schema's, for a derivative of their
             own route.
+        synchronises: whether a call waits for the GPU, so that the compiler must keep it out of CUDA graphs.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Operator:
         kernel_takes: Callable[..., bool] | None = None,
         prepare: Callable[..., tuple[Any, ...]] | None = None,
         returns_saved_state: bool = False,
+        synchronises: bool = False,
     ) -> None:
         self._name, _, parameters = schema.partition(")")[0].partition("(")
         kinds, self._names = zip(*(parameter.split() for parameter in parameters.split(",")), strict=True)
@@ -67,7 +69,8 @@ class Operator:
         self.overload: Any = None
         self.host_overload: Any = None
         if shapes is not None:
-            self.overload = self._define_overload(schema, self._capturable_implementation, shapes)
+            tags = _NOT_IN_CUDA_GRAPHS if synchronises else []
+            self.overload = self._define_overload(schema, self._capturable_implementation, shapes, *tags)
             # A CUDA graph would freeze the values of lengths that are on the CPU. So a call with such a tensor names a
             # second operator, which the compiler keeps out of its graphs.
             host_schema = schema.replace("(", "_with_host_tensors(", 1)
@@ -88,7 +91,7 @@ class Operator:
             if route is not None:
                 self._attach[route] = attach
                 return backward
-            self._attach = {"kernel": attach, "fallback": attach} | self._attach
+            self._attach = {"kernel": attach, "fallback": attach, **self._attach}
             derivative.register(self.overload, self._kernels.library)
             derivative.register(self.host_overload, self._kernels.library)
             self._transformable = derivative.transformable_function(self.overload)

@@ -13,6 +13,7 @@ from torch import Tensor
 from ..native._selftest.entries import Case, Entry, dtype_name, misaligned
 from . import _reference
 from ._arguments import loss_dtype
+from ._joint_loss import joint_loss
 from ._kernels import kernels
 from ._loss import rnnt_loss, tdt_loss
 
@@ -148,4 +149,47 @@ def _tdt_cases() -> Iterator[Case]:
         yield _Problem(4, 7, 3, 6, durations=durations).case()
 
 
-ENTRIES = [Entry("rnnt_loss", kernels, _rnnt_cases), Entry("tdt_loss", kernels, _tdt_cases)]
+def _joint_case(problem: _Problem, activation: str) -> Case:
+    width, options = 16, {"blank": -1, "sigma": problem.sigma}
+    outputs = problem.classes + len(problem.durations)
+    shapes = {
+        "encoded": (problem.rows, problem.frames, width),
+        "predicted": (problem.rows, problem.labels + 1, width),
+        "weight": (outputs, width),
+        "bias": (outputs,),
+    }
+
+    def inputs(generator: torch.Generator) -> dict[str, Tensor]:
+        tensors = {name: torch.randn(shape, generator=generator).to(problem.dtype) for name, shape in shapes.items()}
+        return {**tensors, "upstream": problem.upstream(generator), **problem.transcripts(generator)}
+
+    def with_gradients(loss: Callable[..., Tensor], dtype: torch.dtype, upstream: Tensor, **rest: Any) -> list[Tensor]:
+        leaves = [rest.pop(name).detach().to(dtype).requires_grad_() for name in shapes]
+        losses = loss(*leaves, **rest, **options)
+        return [losses.detach(), *torch.autograd.grad(losses, leaves, upstream.to(losses.dtype))]
+
+    def unfused(encoded: Tensor, predicted: Tensor, weight: Tensor, bias: Tensor, **rest: Any) -> Tensor:
+        hidden = getattr(torch, activation)(encoded[:, :, None] + predicted[:, None])
+        return _reference.losses(hidden @ weight.T + bias, **rest, durations=problem.durations)
+
+    fused = functools.partial(joint_loss, activation=activation, durations=problem.durations or None, reduction="none")
+    ours = functools.partial(with_gradients, fused, problem.dtype)
+    exact = functools.partial(with_gradients, unfused, torch.float64)
+    # 16-bit products round the logits, which reach 16.
+    tolerance = {torch.float64: 1e-10, torch.float32: 1e-5}.get(problem.dtype, 8 * torch.finfo(problem.dtype).eps)
+    name = f"{problem}, {activation}"
+    return Case(name, inputs, ours, exact, tolerance, tolerance, capturable=False, large=problem.is_large)
+
+
+def _joint_cases() -> Iterator[Case]:
+    for dtype in _DTYPES:
+        yield _joint_case(_Problem(2, 8, 3, 40, dtype, durations=(0, 1, 2)), "relu")
+    yield _joint_case(_Problem(3, 8, 3, 5, kinds=("random", "empty")), "tanh")
+    yield _joint_case(_Problem(4, 60, 40, 300), "tanh")
+
+
+ENTRIES = [
+    Entry("rnnt_loss", kernels, _rnnt_cases),
+    Entry("tdt_loss", kernels, _tdt_cases),
+    Entry("joint_loss", kernels, _joint_cases),
+]
