@@ -20,6 +20,7 @@ def load_text(file: File, /, *, encoding: str | None = None) -> str:
     Raises:
         ValueError: if the file is not Unicode and `encoding` is not given, or is a well-known binary format.
 
+    >>> from pathlib import Path
     >>> _ = Path("a.txt").write_bytes("привет".encode("cp1251"))
     >>> load_text("a.txt", encoding="cp1251")
     'привет'
@@ -36,6 +37,7 @@ def load_text(file: File, /, *, encoding: str | None = None) -> str:
 def iter_text(file: File, /, *, encoding: str | None = None) -> Iterator[str]:
     """Yield what `load_text` returns, in pieces of whole lines, so that `file` may be larger than memory.
 
+    >>> from pathlib import Path
     >>> _ = Path("a.txt").write_text("one\\ntwo")
     >>> "".join(iter_text("a.txt")).split()
     ['one', 'two']

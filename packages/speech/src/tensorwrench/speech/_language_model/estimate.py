@@ -57,6 +57,7 @@ def estimate_lm(
         encoding: of the texts, if they are not Unicode.
         verbose: whether long work shows progress on standard error.
 
+    >>> from pathlib import Path
     >>> _ = Path("notes.txt").write_text("A cab! A bad cab, 2 cabs.")
     >>> summary = estimate_lm("notes.txt", "lm.arpa", model=Vocabulary(["<blank>", "|", *"ABCDS"]))
     >>> summary.sentences, summary.words, summary.unspelt
