@@ -1,6 +1,7 @@
 """The manual's examples that are not doctests."""
 
 import ast
+import gzip
 import re
 import shlex
 from pathlib import Path
@@ -38,21 +39,39 @@ def test_troubleshooting_quotes_real_messages():
     assert [text for text in messages if not all(part.strip() in source for part in text.split("..."))] == []
 
 
-def test_the_fine_tuning_tutorial_learns(tmp_path, monkeypatch):
-    """Run its script on a tiny model, in a folder that has the real one's name, and on noise that says "zero"."""
+def script_of(page):
+    (script,) = re.findall(r"(?ms)^```python\n(.*?)^```", (REPOSITORY / "docs" / page).read_text())
+    return script
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
+    """A tiny model and its processor, saved in a working folder under the real model's name."""
     transformers = pytest.importorskip("transformers")
-    page = REPOSITORY / "docs/tutorials/fine-tune.md"
-    (script,) = re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text())
-    assert sum(map(bool, script.splitlines())) < 15
     monkeypatch.chdir(tmp_path)
-    name = "facebook/wav2vec2-base-960h"
     tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", *"ZERO"]
     dump_json({token: label for label, token in enumerate(tokens)}, "vocab.json")
     parts = transformers.Wav2Vec2FeatureExtractor(), transformers.Wav2Vec2CTCTokenizer("vocab.json")
-    transformers.Wav2Vec2Processor(*parts).save_pretrained(name)
     sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
     config = transformers.Wav2Vec2Config(vocab_size=len(tokens), conv_dim=[8] * 7, num_conv_pos_embeddings=4, **sizes)
-    transformers.Wav2Vec2ForCTC(config).save_pretrained(name)
+    variables = {"processor": transformers.Wav2Vec2Processor(*parts), "model": transformers.Wav2Vec2ForCTC(config)}
+    for part in variables.values():
+        part.save_pretrained("facebook/wav2vec2-base-960h")
+    return variables
+
+
+def test_the_decoding_page_decodes_a_hugging_face_model(tiny):
+    arpa = ["\\data\\", "ngram 1=3", "\\1-grams:", "-99 <s>", "-1 </s>", "-1 zero", "\\end\\"]
+    Path("lm.arpa.gz").write_bytes(gzip.compress("\n".join(arpa).encode()))
+    variables = tiny | {"inputs": {"input_values": torch.randn(2, 8000)}}
+    exec(script_of("how-to/decode.md"), variables)
+    assert len(variables["texts"]) == 2 and set("".join(variables["texts"])) <= set("ZERO ")
+
+
+def test_the_fine_tuning_tutorial_learns(tiny):
+    """Its corpus here is noise that says "zero"."""
+    page, script = REPOSITORY / "docs/tutorials/fine-tune.md", script_of("tutorials/fine-tune.md")
+    assert sum(map(bool, script.splitlines())) < 15
     rows = [{"path": f"{take}.wav", "text": "zero"} for take in range(2)]
     for row in rows:
         dump_audio(torch.rand(1, 2000), f"fsdd/{row['path']}", 8000)

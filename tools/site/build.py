@@ -41,6 +41,7 @@ def build(repository: Path, folder: Path) -> None:
             shutil.copyfile(file, copy)
             if file.suffix == ".md" and commands.PLACEHOLDER in (text := file.read_text()):
                 copy.write_text(text.replace(commands.PLACEHOLDER, commands.reference(repository)))
+        shutil.copyfile(Path(__file__).with_name("style.css"), pages / "style.css")
         docstrings.gather_sources(repository, sources)
         config = mkdocs.config.load_config(
             str(Path(__file__).with_name("mkdocs.yml")),

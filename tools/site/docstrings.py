@@ -54,6 +54,10 @@ class PublicNames(griffe.Extension):
                 lambda example: f"```pycon\n{textwrap.dedent(example[1])}\n```", obj.docstring.value
             )
 
+    def on_attribute_instance(self, *, attr: griffe.Attribute, **_: Any) -> None:
+        if not attr.docstring and isinstance(attr.value, griffe.ExprName) and "module-attribute" in attr.labels:
+            attr.docstring = griffe.Docstring(f"Another name for `{attr.value}`.", parent=attr)
+
     def on_class_members(self, *, cls: griffe.Class, **_: Any) -> None:
         for name, member in list(cls.members.items()):
             if not member.is_alias and not member.docstring and _repeats_its_class(member):

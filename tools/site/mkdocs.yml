@@ -14,6 +14,7 @@ theme:
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey }
+extra_css: [style.css]
 markdown_extensions:
   - admonition
   - pymdownx.highlight

@@ -1,4 +1,5 @@
-// A back-off n-gram model: a hash table for each order, in memory that Python owns. docs/formats.md has the layout.
+// A back-off n-gram model: a hash table for each order, in memory that Python owns.
+// docs/internals/stored-formats.md has the layout.
 #pragma once
 
 #include <atomic>

@@ -1,4 +1,5 @@
-// CTC prefix search over one row. docs/how-to/decode.md explains it, and _search/twin.py is the same in short.
+// CTC prefix search over one row. docs/internals/decoding-and-alignment.md explains it, and _search/twin.py is the same
+// in short.
 #pragma once
 
 #include "polling.h"
