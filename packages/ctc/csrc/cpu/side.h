@@ -122,16 +122,23 @@ class Side {
     V top = top_of(x, classes);
     summed_ = start + count;
     for (int step = start; step < start + count; ++step) {
-      // The next frame's top is a long chain, which overlaps with this frame's exponentials.
+      // The next frame's top is a long chain, which overlaps with this frame's exponentials. The processor cannot look
+      // past a long frame, so there the two share a loop.
       const bool more = step + 1 < start + count;
       const T* const next = more ? contiguous<T>(step + 1) : x;
-      const V next_top = more ? top_of(next, classes) : top;
+      V next_top = more && classes < kManyClasses ? top_of(next, classes) : load(next + last);
       const T* const ahead = upcoming<T>(step, distance);
       __builtin_prefetch(ahead + classes - 1, 0, 2);
       V sum = scaled_exp(load(x + last) - top, last_weights, V{});
-      for (int64_t c = 0; c < last; c += lanes) {
+      const auto add = [&](int64_t c) TW_INLINE_LAMBDA {
         __builtin_prefetch(ahead + c, 0, 2);
         sum = scaled_exp(load(x + c) - top, load(is_outside + c), sum);
+      };
+      if (classes < kManyClasses) {
+        for (int64_t c = 0; c < last; c += lanes) add(c);
+      } else {
+        for (int64_t c = 0; c < last; c += lanes) add(c), next_top = larger(next_top, load(next + c));
+        next_top = fold_max(next_top);
       }
       softmaxes[frame(step)].top = top.first();
       shared_.outside[frame(step)] = fold(sum, std::plus<V>{}).first();
