@@ -3,6 +3,7 @@
 Page faults would flatter us, so set MALLOC_MMAP_THRESHOLD_=4000000000 and MALLOC_TRIM_THRESHOLD_=8000000000.
 """
 
+import functools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -66,7 +67,7 @@ def ctc_tables(options: Options) -> Iterator[Table]:
     learnt = Table("CTC with every row well learnt", "Ours, random logits")
     for shape in ctc.SHAPES:
         name, workload = ctc_workload(shape, options)
-        if target := {64: 14, 500: 39}.get(shape[0]):
+        if target := {64: 14, 188: 22, 500: 39}.get(shape[0]):
             steps: dict[str, Step] = {"ours": workload.ours, "torch": workload.torch_routes()["native"]}
             ours, theirs = fastest(steps, options)
             peer.add(name, ours, theirs, target)
@@ -113,17 +114,25 @@ def convolution_tables(options: Options) -> Iterator[Table]:
         alone, trained = depthwise_times(sizes, options)
         forward.add(name, alone[0], alone[1], 1.1)
         both.add(name, trained[0], min(trained[1:]), 6)
-    moving = Table("A short filter, forward and backward", "Copy + add")
-    case = Case(8, 512, 3, torch.float32, "BTC")
-    x, weight, dy = case.tensors(options)
-    plain, out = x.detach(), torch.empty_like(dy)
-    steps = {
-        "ours": training(case.ours, x, weight, dy),
-        "bytes": lambda: (out.copy_(plain), torch.add(plain, dy, out=out)),
-    }
-    ours, theirs = fastest(steps, options)
-    moving.add(str(case), ours, theirs, 1 / 1.5)
-    yield from (forward, both, moving)
+    yield from (forward, both)
+
+
+def beside_the_bytes(options: Options) -> Table:
+    table = Table("Lightweight convolution forward and backward, beside moving its bytes", "Copy + add")
+    # The most that each may take, as a multiple of the bytes' time. Longer filters are bound by their arithmetic.
+    limits = {3: 1.5, 9: 1.6, 15: 1.9, 31: None, 63: None}
+    cases = [(Case(8, 512, k, torch.float32, layout), limits[k]) for k in limits for layout in ("BCT", "BTC")]
+    for case, limit in [*cases, (Case(128, 28, 7, torch.float32), 2.0)]:
+        x, weight, dy = case.tensors(options)
+        move = functools.partial(copy_and_add, x.detach(), dy, torch.empty_like(dy))
+        ours, theirs = fastest({"ours": training(case.ours, x, weight, dy), "bytes": move}, options, rounds=6)
+        table.add(str(case), ours, theirs, limit and 1 / limit)
+    return table
+
+
+def copy_and_add(x: Tensor, dy: Tensor, out: Tensor) -> None:
+    out.copy_(x)
+    torch.add(x, dy, out=out)
 
 
 def instruction_sets(options: Options) -> Iterator[Table]:
@@ -147,4 +156,5 @@ def run(options: Options) -> Iterator[Table]:
     options = replace(options, device=CPU)
     yield from ctc_tables(options)
     yield from convolution_tables(options)
+    yield beside_the_bytes(options)
     yield from instruction_sets(options)

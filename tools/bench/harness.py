@@ -17,6 +17,21 @@ class Options:
     quick: bool  # Tiny workloads, which only show that the benchmark runs.
 
 
+class Median(float):
+    """The median of some turns' times, which keeps them."""
+
+    turns: list[float]
+
+    def __new__(cls, turns: list[float]) -> "Median":
+        median = super().__new__(cls, statistics.median(turns))
+        median.turns = turns
+        return median
+
+
+def _times_as_fast(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.3g}x"
+
+
 @dataclass(frozen=True)
 class Row:
     """One workload: our figure beside the peer's. Lower is better for both."""
@@ -32,7 +47,17 @@ class Row:
 
     @property
     def ratio_text(self) -> str:
-        return f"{self.ratio:,.0f}x" if self.ratio >= 100 else f"{self.ratio:.3g}x"
+        return _times_as_fast(self.ratio)
+
+    @property
+    def range_text(self) -> str:
+        """The lowest and highest ratio of one turn, where both figures come from one race."""
+        if not (isinstance(self.ours, Median) and isinstance(self.peer, Median)):
+            return ""
+        if not 1 < len(self.ours.turns) == len(self.peer.turns):
+            return ""
+        ratios = [peer / ours for ours, peer in zip(self.ours.turns, self.peer.turns, strict=True)]
+        return f" ({_times_as_fast(min(ratios))} to {_times_as_fast(max(ratios))})"
 
 
 @dataclass
@@ -52,7 +77,8 @@ class Table:
         rows = [["Workload", "Ours", self.peer, "Ratio", "Target"], ["---"] * 5]
         for row in self.rows:
             target = "" if row.target is None else f"{row.target:.3g}x{'' if row.ratio >= row.target else ' (missed)'}"
-            rows.append([row.workload, self._show(row.ours), self._show(row.peer), row.ratio_text, target])
+            ratio = row.ratio_text + row.range_text
+            rows.append([row.workload, self._show(row.ours), self._show(row.peer), ratio, target])
         columns = 5 if with_targets else 2 if self.peer.lower() in ("limit", "the limit") else 4
         return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(cells[:columns])} |" for cells in rows)])
 
@@ -110,4 +136,4 @@ def race(
     for _ in range(1 if options.quick else rounds):
         for name, function in rivals.items():
             samples[name].append(clock(function, calls[name]))
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return {name: Median(times) for name, times in samples.items()}

@@ -32,6 +32,18 @@ def confident(frames, classes, labels, margin, dtype=torch.float32):
     return one_row(torch.randn(frames, classes) + margin * torch.eye(classes)[path], target, dtype)
 
 
+@pytest.mark.parametrize("peak", [0, 300, 529])
+def test_a_huge_score_anywhere_in_a_long_frame(hardware, peak):
+    logits = torch.randn(40, 530)
+    logits[::3, peak] = 200
+    case = one_row(logits, [7, 8, 9])
+    exact = logits.double()[:, None].requires_grad_()
+    expected = torch.nn.functional.ctc_loss(exact.log_softmax(2), case.targets, [40], [3], reduction="none")
+    loss, gradient = ours(case, hardware, from_logits=True)
+    assert_close(loss, expected.detach().float())
+    assert relative_error(gradient, torch.autograd.grad(expected, exact)[0]) < 1e-5
+
+
 @both_precisions
 def test_a_class_at_minus_infinity(anywhere, dtype):
     loss, gradient = ours(one_row([[0, 0, -math.inf]] * 2, [1], dtype), anywhere, from_logits=True)
