@@ -16,6 +16,7 @@ from . import (
     utils as utils,
 )
 from ._torch_names import *  # noqa: F403
+from ._accelerate.models import accelerate as accelerate
 from ._version import (
     __version__ as __version__,
     version as version,
