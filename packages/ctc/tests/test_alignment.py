@@ -7,6 +7,7 @@ import torch
 from hypothesis import given, strategies as st
 
 from tensorwrench.ctc import TokenSpan, forced_align, token_spans
+from tensorwrench.ctc._kernels import kernels
 
 from .helpers import Case, one_row, random_case, valid_paths
 
@@ -114,6 +115,24 @@ def test_pruning_changes_nothing(hardware, kind):
     scores = LONG_ROWS[kind](target)
     (labels,), _ = align(one_row(scores, target.tolist(), torch.float64), hardware)
     assert labels.tolist() == plain_path(scores, target)
+
+
+@pytest.mark.parametrize("kind", LONG_ROWS)
+def test_the_fallbacks_checkpoints_change_nothing(device, kind):
+    target = torch.randint(1, 9, (700,))
+    scores = LONG_ROWS[kind](target)
+    with kernels.using(torch.empty(0, device=device).device, "pytorch"):
+        (labels,), _ = align(one_row(scores, target.tolist(), torch.float64), device)
+    assert labels.tolist() == plain_path(scores, target)
+
+
+def test_the_fallback_gives_each_row_its_own_window():
+    frames, labels = [1200, 1030, 50], [400, 300, 20]
+    case = Case(torch.randn(1200, 3, 6), torch.randint(1, 6, (3, 400)), torch.tensor(frames), torch.tensor(labels))
+    with kernels.using(torch.device("cpu"), "pytorch"):
+        paths, _ = align(case, "cpu")
+    for n in range(3):
+        assert paths[n, : frames[n]].tolist() == plain_path(case.scores[: frames[n], n], case.targets[n, : labels[n]])
 
 
 @pytest.mark.parametrize("concatenated", [False, True])

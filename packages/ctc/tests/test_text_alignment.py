@@ -1,3 +1,4 @@
+import collections
 import itertools
 import random
 import string
@@ -246,9 +247,83 @@ def test_a_chorus_that_is_sung_more_or_less_often_moves_no_verse(sung, written, 
     assert verses(written, frames_of(words)) == verses(sung, spans)
 
 
+def song(seed):
+    """Written and sung lines, with a chorus that comes any number of times, unread passages and other speech."""
+    chance = random.Random(seed)
+
+    def line(least, most):
+        while len("".join(words := babble(chance.randint(least, most), chance.random()))) < 10:
+            pass
+        return " ".join(words)
+
+    chorus, verses = line(6, 60), [line(3, chance.choice([3, 11])) for _ in range(chance.randint(1, 4))]
+    written, sung, expected = [chorus], [chorus], {chorus: 1}
+    for verse in [*verses, None]:
+        counts = chance.randint(0, 2), chance.randint(0, 2)
+        expected[chorus] += min(counts)
+        for lines, count in zip((written, sung), counts, strict=True):
+            lines += [chorus] * count + [line(6, 40)] * (chance.random() < 0.3) + [verse] * bool(verse)
+    return written, sung, expected | dict.fromkeys(verses, 1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_choruses_and_unread_passages_move_no_line_that_is_sung(seed):
+    written, sung, expected = song(seed)
+    scores, spans = say(" ".join(sung))
+    spans, words = iter(spans), iter(align_text(scores, "\n".join(written), LETTERS, partial=seed % 2 == 0))
+    takes = [(line, [next(spans) for _ in line.split()]) for line in sung]
+    placed = collections.Counter()
+    for line in written:
+        found = [next(words) for _ in line.split()]
+        if any(word.score for word in found):
+            assert (line, frames_of(found)) in takes
+            placed[line] += 1
+    assert placed == expected
+
+
+@pytest.mark.parametrize("shared", range(1, 9))
+def test_an_unread_passage_may_end_like_the_line_before_it(shared):
+    start, end, unread = (" ".join(babble(100, seed)) for seed in range(3))
+    ending = "STRANGER"[:shared]
+    scores, spans = say(f"{start} BY{ending} {end}")
+    words = align_text(scores, f"{start} BY{ending}\n{unread} OF{ending}\n{end}", LETTERS)
+    assert frames_of(words[:101] + words[202:]) == spans
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_an_unsung_line_is_not_taken_from_a_chorus(partial):
+    chorus = " ".join([*babble(10), "WE LOVE YOU", *babble(10, 1)])
+    words = align_text(say(f"{chorus} " * 3)[0], f"{chorus}\n{chorus}\nWe love you\n{chorus}", LETTERS, partial)
+    assert min(word.score for word in words[:46] + words[49:]) > 0.99
+
+
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize(("read", "unread", "pause"), [(4, 30, 0), (4, 30, 2000), (60, 3000, 0)])
+@pytest.mark.parametrize("share_before", [0, 0.5, 1])
+def test_a_text_that_is_mostly_unread_need_not_fit(read, unread, pause, share_before, partial):
+    spoken, rest, at = babble(read, 1), babble(unread, 2), int(unread * share_before)
+    scores, spans = say(" ".join(spoken))
+    scores = torch.cat([scores, scores[-1].expand(pause, -1)])
+    words = align_text(scores, "\n".join(map(" ".join, [rest[:at], spoken, rest[at:]])), LETTERS, partial)
+    assert frames_of(words[at : at + read]) == spans
+    assert max(word.score for word in words[:at] + words[at + read :]) <= (1e-4 if pause else 0)
+
+
+def test_a_misheard_passage_of_a_short_text_keeps_its_place():
+    scores, spans = say("WHAT DO I HERE SEEK AMONG THE HILLS AND ALL THE RIVERS")
+    scores[spans[5][0] :, 1] = 15  # <unk> drowns the last seven words.
+    assert frames_of(align_text(scores, "What do I here seek among the hills and all the rivers", LETTERS)) == spans
+
+
+@pytest.mark.parametrize("count", [30, 3000])
+def test_a_text_that_neither_fits_nor_is_heard_is_refused(count):
+    with pytest.raises(ValueError, match="too long for the audio, and no part of it is clearly heard"):
+        align_text(say(" ".join(babble(10)))[0], " ".join(babble(count, 1)), LETTERS)
+
+
 @pytest.mark.parametrize("partial", [False, True])
 def test_a_long_text_of_which_nothing_is_heard_clearly(partial, monkeypatch):
-    text = " ".join(babble(300))
+    text = " ".join(babble(900))
     scores, spans = say(text)
     scores[:, 1] = 12.5 + torch.rand(len(scores))  # <unk> is the likeliest class of every frame.
     asked, best_path = [], Lattice.best_path

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..native._dispatch import Operator
 from ..native._memory import is_plain, readable
 from ..native._torch_private import ctc_backward, ctc_forward
-from . import _fallback, _reference
+from . import _fallback, _fallback_alignment, _reference
 from ._arguments import INDEX_DTYPES, Batch, loss_dtype
 from ._checks import check_alignable, check_not_probabilities, check_values, checked_on_host, with_readable_tensors
 from ._kernels import kernels
@@ -119,7 +119,7 @@ expand_gradient = Operator(
 best_path = Operator(
     kernels,
     f"best_path({_BATCH}) -> (Tensor, Tensor)",
-    fallback=lambda *arguments: _reference.align(Batch(*_alignable(*arguments))),
+    fallback=lambda *arguments: _fallback_alignment.align(Batch(*_alignable(*arguments))),
     shapes=_path_shapes,
     prepare=_alignable,
 )

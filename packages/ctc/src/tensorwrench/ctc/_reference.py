@@ -1,7 +1,6 @@
 """The loss, its gradient and the best path in plain PyTorch.
 
-They state what the kernels compute, and the selftest compares with them. torch has no kernel for the best path, so that
-one is also the fallback. The batch's values must have been checked.
+They state what the kernels compute, and the selftest compares with them. The batch's values must have been checked.
 """
 
 import math

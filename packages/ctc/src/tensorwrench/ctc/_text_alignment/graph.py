@@ -198,6 +198,10 @@ class Graph:
                 yield source, target, label, 0, at, max(at, first + end - 1)
 
 
+def starts_line(words: list[WrittenWord], number: int) -> bool:
+    return number in (0, len(words)) or words[number - 1].line != words[number].line
+
+
 def spoken_size(letters: str) -> int:
     """Count letters as in an alphabet: a Chinese character or a syllable is worth three."""
     if letters.isascii():

@@ -19,12 +19,13 @@ _MARGIN, _MARGIN_AT_JUMP = 32, 320
 
 
 class Anchor(NamedTuple):
-    """At `frame`, the speaker is within `margin` letters of the text's letter `written`.
+    """At some time from `frame` to `last_frame`, the speaker is within `margin` letters of the text's letter `written`.
 
     A firm anchor holds even where the margin of another would reach past it.
     """
 
     frame: int
+    last_frame: int
     written: int
     margin: int
     is_firm: bool = False
@@ -32,7 +33,7 @@ class Anchor(NamedTuple):
 
 def find_anchors(heard: str, heard_frames: np.ndarray, written: str) -> list[Anchor]:
     """Return places that both share, in an order that rises in both. There are none if nothing clearly matches."""
-    length = max(4, _RUN_LETTERS * len(written) // spoken_size(written))
+    length = _run_length(written)
     if min(len(heard), len(written)) < length:
         return []
     heard_runs, written_runs = _hash_runs(heard, length), _hash_runs(written, length)
@@ -55,7 +56,9 @@ def find_anchors(heard: str, heard_frames: np.ndarray, written: str) -> list[Anc
     margins = np.where(_is_near(chain[:, 1], jumps, _MARGIN_AT_JUMP) & ~is_firm, _MARGIN_AT_JUMP, _MARGIN)
     is_kept = (np.diff(chain[:, 1] // _SPACING, prepend=-1) > 0) | is_jump[:-1] | is_jump[1:]
     is_kept |= np.diff(is_firm, prepend=False) | np.diff(is_firm, append=False)
-    columns = heard_frames[chain[:, 0]], chain[:, 1], margins, is_firm
+    # The first letters of a run that follows a jump may be those that end the speech before it.
+    lasts = np.maximum.accumulate(chain[:, 0] + (length - 1) * is_jump[:-1])
+    columns = heard_frames[chain[:, 0]], heard_frames[lasts], chain[:, 1], margins, is_firm
     return list(map(Anchor._make, np.column_stack(columns)[is_kept].tolist()))
 
 
@@ -83,7 +86,21 @@ def force_anchors(scores: Scores, words: list[WrittenWord], alphabet: Alphabet, 
     table = torch.from_numpy(alphabet.emissions(scores))
     path = forced_align(table, torch.from_numpy(target), len(table), len(target), blank).labels.numpy()
     frames = np.flatnonzero((path != blank) & (np.diff(path, prepend=blank) != 0)).tolist()
-    return [Anchor(frames[at], places[at], 4 * _MARGIN) for at in range(0, len(target), _SPACING)]
+    return [Anchor(frames[at], frames[at], places[at], 4 * _MARGIN) for at in range(0, len(target), _SPACING)]
+
+
+def repeated_letters(written: str, within: str) -> np.ndarray:
+    """Tell for each written letter whether it is part of a run that occurs more than once `within` some letters."""
+    length = _run_length(written)
+    if min(len(within), len(written)) < length:
+        return np.zeros(len(written), bool)
+    runs = np.sort(_hash_runs(within, length))
+    is_repeated = np.isin(_hash_runs(written, length), runs[1:][runs[1:] == runs[:-1]])
+    return np.convolve(is_repeated, np.ones(length, int)) > 0
+
+
+def _run_length(written: str) -> int:
+    return max(4, _RUN_LETTERS * len(written) // spoken_size(written))
 
 
 def _hash_runs(letters: str, length: int) -> np.ndarray:

@@ -1,28 +1,29 @@
 """Align a text: find where it clearly matches the recording, and the best path through its lattice near there."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
-
-import numpy as np
 
 from ...decoding import Vocabulary, Word
-from ...decoding.lattice import Band
-from ...decoding.scores import Scores, check_frames, check_scores, frame_blocks, refuse_probabilities
+from ...decoding.scores import Scores, check_frames, check_scores, refuse_probabilities
 from ...decoding.words import word_spans
-from .graph import Graph, WrittenWord
-from .matching import Anchor, find_anchors, force_anchors
+from .graph import Graph, WrittenWord, spoken_size, starts_line
+from .matching import find_anchors, force_anchors
+from .repeats import restore_verses
+from .search import (
+    LEAST_HEARD_SCORE,
+    MOST_UNANCHORED_LETTERS,
+    Heard,
+    Span,
+    clear_runs,
+    hear,
+    is_affordable,
+    letters_of,
+    moved,
+    search,
+)
 from .spelling import Alphabet
 
 _LEAST_UNSPOKEN_WORDS = 6  # Fewer may just have been misheard.
-_LEAST_HEARD_SCORE = 0.5
-_MOST_UNANCHORED_LETTERS = 1000
-
-
-class _Span(NamedTuple):
-    last: int  # The number of its last word.
-    start: int
-    end: int
-    score: float
+_LETTERS_TO_ALLOW_SKIPS = 24
 
 
 def align_text(
@@ -41,8 +42,10 @@ def align_text(
         characters: whether each character of a script without spaces, such as Chinese, comes back as a word.
 
     Raises:
-        ValueError: if the text needs more frames than there are, or the vocabulary lacks most of its letters.
+        ValueError: if the vocabulary lacks most of the text's letters, or the text needs more frames than there are
+            and no part of it is clearly heard.
 
+    >>> import numpy as np
     >>> scores = 20 * np.eye(4)[[0, 2, 3, 3, 1, 0, 3, 2, 0]]
     >>> [word[:3] for word in align_text(scores, "Ab, bá!", Vocabulary(["<blank>", "|", "A", "B"]))]
     [('Ab,', 1, 4), ('bá!', 6, 8)]
@@ -63,139 +66,91 @@ def align_text(
     return _as_words(words, _with_the_rest(found, len(words), len(scores)), found, characters)
 
 
-def _find_spans(scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool) -> dict[int, _Span]:
-    letters = "".join(part for word in words for part in alphabet.spell(word.text))
+def _find_spans(scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool) -> dict[int, Span]:
+    spellings = ["".join(alphabet.spell(word.text)) for word in words]
+    letters = "".join(spellings)
     if not letters:
         return {}
-    heard, heard_frames = _hear(scores, alphabet)
-    anchors = find_anchors(heard, heard_frames, letters)
-    # Only beside words that are clearly heard can a passage that is left out be told from one that is misheard.
-    graph = Graph(words, alphabet, partial, may_skip=bool(anchors))
-    if 2 * len(letters) + len(words) > len(scores) and (needed := graph.lattice.fewest_frames()) > len(scores):
-        raise ValueError(
-            f"text is too long for the audio: its {len(words)} words need at least {needed} frames, but scores has "
-            f"{len(scores)}"
-        )
-    if not anchors and len(letters) > _MOST_UNANCHORED_LETTERS:
-        anchors = force_anchors(scores, words, alphabet, partial)
-    found = _locate(scores, graph, alphabet, _bands(anchors, graph))
-    if anchors and not found:
-        found = _locate(scores, graph, alphabet, [])
+    heard = hear(scores, alphabet)
+    anchors = find_anchors(*heard, letters)
+    found = {}
+    if anchors or is_affordable(len(scores), len(letters)):
+        found = search(scores, Graph(words, alphabet, partial, may_skip=True), alphabet, anchors)
+    # Without anchors, a passage that is left out is hard to tell from one that is misheard. So every word is forced in,
+    # unless the text does not fit or that moves words which are clearly heard.
+    if not anchors and letters_of(found, spellings) != letters:
+        clear = {number: span for run in clear_runs(found, spellings, heard) for number, span in run.items()}
+        graph = Graph(words, alphabet, partial, may_skip=False)
+        if 2 * len(letters) + len(words) <= len(scores) or (needed := graph.lattice.fewest_frames()) <= len(scores):
+            if len(letters) > MOST_UNANCHORED_LETTERS:
+                anchors = force_anchors(scores, words, alphabet, partial)
+            forced = search(scores, graph, alphabet, anchors)
+            if not (_is_enough(letters_of(clear, spellings), heard) and _moves_any(clear, forced)):
+                return forced
+        elif not clear:
+            raise ValueError(
+                f"text is too long for the audio, and no part of it is clearly heard: its {len(words)} words need at "
+                f"least {needed} frames, but scores has {len(scores)}"
+            )
+    found = restore_verses(found, scores, heard, words, spellings, alphabet, partial)
     _add_misheard(found, scores, words, alphabet, partial)
     return found
 
 
-def _hear(scores: Scores, alphabet: Alphabet) -> tuple[str, np.ndarray]:
-    """Return the letters of greedy decoding, and the frame at which each starts."""
-    best = np.concatenate([np.zeros(0, np.int64), *(frames.argmax(1) for frames in frame_blocks(scores))])
-    starts = np.flatnonzero(np.diff(best, prepend=-1))
-    pieces = [alphabet.letters[label] for label in best[starts].tolist()]
-    return "".join(pieces), np.repeat(starts, list(map(len, pieces)))
+def _is_enough(clear_letters: str, heard: Heard) -> bool:
+    """Tell whether the clear words have enough letters to be trusted, or account for most of a short recording."""
+    size = spoken_size(clear_letters)
+    return size >= _LETTERS_TO_ALLOW_SKIPS or 2 * size > spoken_size(heard.letters)
 
 
-def _bands(anchors: list[Anchor], graph: Graph) -> list[Band]:
-    """From one anchor to the next, the path stays between the two, give or take their margins."""
-    if not anchors:
-        return []
-    frames, written, margins, is_firm = np.array(anchors).T
-    nodes = np.array([*graph.nodes, graph.node_count])
-    firsts, ends = nodes[(written - margins).clip(min=0)], nodes[(written + margins).clip(max=len(nodes) - 1)]
-    least = np.maximum.accumulate(np.where(is_firm, firsts, 0))
-    most = np.minimum.accumulate(np.where(is_firm, ends, graph.node_count)[::-1])[::-1]
-    firsts = np.minimum.accumulate(np.maximum(firsts, least)[::-1])[::-1]
-    ends = np.maximum.accumulate(np.minimum(ends, most))
-    rows = np.column_stack([[*frames, frames[-1]], [0, *firsts], [*ends, graph.node_count]])
-    return list(map(Band._make, rows.tolist()))
+def _moves_any(clear: dict[int, Span], forced: dict[int, Span]) -> bool:
+    return any(number not in forced or forced[number][:3] != span[:3] for number, span in clear.items())
 
 
-def _locate(scores: Scores, graph: Graph, alphabet: Alphabet, bands: list[Band]) -> dict[int, _Span]:
-    """Return the span of each word on the best path, by its number. Words that share a label share a span."""
-    path = graph.lattice.best_path(lambda start, end: alphabet.emissions(scores[start:end]), len(scores), bands)
-    if path is None:
-        return {}
-    is_spelling = (path >= 0) & (graph.first_letters[path] >= 0)
-    if not is_spelling.any():
-        return {}
-    frames, arcs = np.flatnonzero(is_spelling), path[is_spelling]
-    probabilities, weights = _confidences(scores, np.where(is_spelling, graph.labels[path], 0), alphabet)
-    firsts, lasts = graph.owners[graph.first_letters[arcs]], graph.owners[graph.last_letters[arcs]]
-    starts = np.flatnonzero(firsts > np.r_[-1, lasts[:-1]])
-    ends = np.r_[starts[1:], len(frames)] - 1
-    totals, counts = (np.add.reduceat(values[frames], starts) for values in (probabilities * weights, weights))
-    columns = lasts[ends], frames[starts], frames[ends] + 1, totals / counts.clip(min=1)
-    spans = map(_Span._make, zip(*(column.tolist() for column in columns), strict=True))
-    return dict(zip(firsts[starts].tolist(), spans, strict=True))
-
-
-def _confidences(scores: Scores, labels: np.ndarray, alphabet: Alphabet) -> tuple[np.ndarray, np.ndarray]:
-    """Return the probability of each frame's label, and 1 if the frame counts toward its word's score.
-
-    With no spelling to check, the confidence is that of whatever letters were heard.
-    """
-    classes, probabilities, start = labels.copy(), np.empty(len(labels)), 0
-    for frames in frame_blocks(scores):
-        block = slice(start, start + len(frames))
-        classes[block] = np.where(labels[block] == alphabet.any_letters, frames.argmax(1), labels[block])
-        with np.errstate(over="ignore"):
-            weights = np.exp(frames - frames.max(1, keepdims=True))
-        probabilities[block] = weights[np.arange(len(frames)), classes[block]] / weights.sum(1)
-        start = block.stop
-    return probabilities, np.array(list(map(bool, alphabet.letters)), float)[classes]
-
-
-def _missing_runs(found: dict[int, _Span], words: int, frames: int) -> Iterator[tuple[range, int, int]]:
+def _missing_runs(found: dict[int, Span], words: int, frames: int) -> Iterator[tuple[range, int, int]]:
     """Yield each run of words that have no span, with the frames between its neighbours."""
     number = frame = 0
-    for first, span in [*sorted(found.items()), (words, _Span(words, frames, frames, 0))]:
+    for first, span in [*sorted(found.items()), (words, Span(words, frames, frames, 0))]:
         if number < first:
             yield range(number, first), frame, span.start
         number, frame = span.last + 1, span.end
 
 
 def _add_misheard(
-    found: dict[int, _Span], scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool
+    found: dict[int, Span], scores: Scores, words: list[WrittenWord], alphabet: Alphabet, partial: bool
 ) -> None:
     """A few words that the path skipped may have been spoken. They get their best place between their neighbours."""
 
-    def locate(run: range, start: int, end: int, is_partial: bool) -> dict[int, _Span]:
+    def locate(run: range, start: int, end: int, is_partial: bool) -> dict[int, Span]:
         if start == end or not 0 < sum(bool(alphabet.spell(words[n].text)) for n in run) < _LEAST_UNSPOKEN_WORDS:
             return {}
-        edges = _starts_line(words, run.start), _starts_line(words, run.stop)
+        edges = starts_line(words, run.start), starts_line(words, run.stop)
         graph = Graph(words[run.start : run.stop], alphabet, is_partial, may_skip=False, line_edges=edges)
-        return {
-            run.start + number: _Span(run.start + span.last, start + span.start, start + span.end, span.score)
-            for number, span in _locate(scores[start:end], graph, alphabet, []).items()
-        }
+        return moved(search(scores[start:end], graph, alphabet, []), run.start, start)
 
     for run, start, end in list(_missing_runs(found, len(words), len(scores))):
         if spans := locate(run, start, end, partial):
             found |= spans
             continue
         # A skipped passage can take the misheard edge of the next or the previous line with it.
-        lines = [number for number in range(run.start, run.stop + 1) if _starts_line(words, number)]
+        lines = [number for number in range(run.start, run.stop + 1) if starts_line(words, number)]
         for edge in (range(run.start, lines[0]), range(lines[-1], run.stop)) if lines else ():
             spans = locate(edge, start, end, True)
-            if sum(span.score for span in spans.values()) > _LEAST_HEARD_SCORE * len(spans):
+            if sum(span.score for span in spans.values()) > LEAST_HEARD_SCORE * len(spans):
                 found |= spans
                 start = max(span.end for span in spans.values())
 
 
-def _starts_line(words: list[WrittenWord], number: int) -> bool:
-    return number in (0, len(words)) or words[number - 1].line != words[number].line
-
-
-def _with_the_rest(found: dict[int, _Span], words: int, frames: int) -> dict[int, _Span]:
+def _with_the_rest(found: dict[int, Span], words: int, frames: int) -> dict[int, Span]:
     """Give each word that was not aligned a confidence of 0, and a frame of the pause if one is left."""
     spans = dict(found)
     for run, start, limit in _missing_runs(found, words, frames):
         first = start if run.start else max(limit - len(run), 0)
-        spans |= {n: _Span(n, min(t, limit), min(t + 1, limit), 0.0) for t, n in enumerate(run, first)}
+        spans |= {n: Span(n, min(t, limit), min(t + 1, limit), 0.0) for t, n in enumerate(run, first)}
     return spans
 
 
-def _as_words(
-    words: list[WrittenWord], spans: dict[int, _Span], found: dict[int, _Span], characters: bool
-) -> list[Word]:
+def _as_words(words: list[WrittenWord], spans: dict[int, Span], found: dict[int, Span], characters: bool) -> list[Word]:
     """Without `characters`, a run between two spaces is one word, which lasts as long as its spoken part."""
     groups: list[list[int]] = []
     for number in sorted(spans):
