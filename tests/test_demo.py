@@ -201,7 +201,6 @@ def test_align_keeps_the_text_as_written(recordings):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("transcribe a.wav --alpha 1", "needs --lm"),
         ("transcribe a.wav -o a.doc", "must be .srt"),
         ("transcribe a.wav b.wav -o a.srt", "holds one recording"),
         ("transcribe 1/a.wav 2/a.wav -o {name}.srt", "would both be written"),

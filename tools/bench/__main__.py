@@ -25,6 +25,7 @@ NAMES = (
     "data",
     "corpus",
     "alignment",
+    "transcription",
 )
 
 

@@ -1,6 +1,7 @@
 # ruff: noqa: RUF001
 import html
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,10 +23,24 @@ def spoken(text, start=0.0):
     return Transcript("talks/my talk.wav", start + 1, words)
 
 
-def test_cues_break_at_pauses_and_sentences():
-    cues = make_cues(spoken("Well _ Mr. Smith came. “Did he?” No"))
-    assert [cue.lines for cue in cues] == [["Well"], ["Mr. Smith came."], ["“Did he?”"], ["No"]]
-    assert cues[0][:2] == (0, 1)
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "Mr. Smith came home early. | “Did he really say so?” _ _ | No.",
+        "He wanted to stay for the whole night, _ | but _ the last train was leaving.",
+        "She had been waiting at the gate / since the morning | because nobody had told her / that the house was sold.",
+        "I could not help watching your face / with some anxiety, | when Mr. Thornton made his confession.",
+        "Yes. No. Why?",
+    ],
+)
+def test_cues_and_lines_break_between_sentences_clauses_and_phrases(expected):
+    cues = make_cues(spoken(expected.replace("|", "").replace("/", "")))
+    assert " | ".join(" / ".join(cue.lines) for cue in cues).split() == expected.replace("_", "").split()
+
+
+def test_a_cue_stays_until_it_is_read_at_17_characters_a_second():
+    words = [TimedWord("a" * 33 + ".", 1, 1.5, 1), TimedWord("b" * 33 + ".", 9, 9.5, 1)]
+    assert [cue[:2] for cue in make_cues(Transcript("a.wav", 10.8, words))] == [(1, 3), (pytest.approx(8.8), 10.8)]
 
 
 def test_a_long_sentence_breaks_at_its_comma():
@@ -49,8 +64,8 @@ def test_cues_keep_every_word_and_can_be_read(words):
 @pytest.mark.parametrize("has_sentences", [False, True])
 def test_scripts_without_spaces_give_cues_that_can_be_read(sentence, has_sentences):
     text = (sentence if has_sentences else sentence.replace("。", "")) * 9
-    words = [TimedWord(word, n / 8, (n + 1) / 8, 1) for n, word in enumerate(split_words(text))]
-    transcript = Transcript("a.wav", 60, words, text)
+    words = [TimedWord(word, n / 4, (n + 1) / 4, 1) for n, word in enumerate(split_words(text))]
+    transcript = Transcript("a.wav", 90, words, text)
     cues = make_cues(transcript)
     lines = [line for cue in cues for line in cue.lines]
     assert transcript.text == text.strip() and all(line in text for line in lines)
@@ -62,8 +77,8 @@ def test_scripts_without_spaces_give_cues_that_can_be_read(sentence, has_sentenc
 
 
 def test_subrip(tmp_path):
-    save_transcript(spoken("One. Two", 3599.7), tmp_path / "a.SRT")
-    expected = "1\n00:59:59,700 --> 01:00:00,000\nOne.\n\n2\n01:00:00,000 --> 01:00:01,000\nTwo\n\n"
+    save_transcript(spoken("One. _ _ Two", 3599.0), tmp_path / "a.SRT")
+    expected = "1\n00:59:59,000 --> 01:00:00,000\nOne.\n\n2\n01:00:01,300 --> 01:00:02,300\nTwo\n\n"
     assert (tmp_path / "a.SRT").read_text() == expected
 
 
@@ -94,9 +109,32 @@ def test_praat_reads_every_word(tmp_path):
     assert [entry.start for entry in entries] == pytest.approx([word.start for word in transcript.words[1:]])
 
 
-def test_ctm_holds_several_recordings(tmp_path):
-    save_transcript([spoken("a"), spoken("b", 2)], tmp_path / "a.ctm")
-    assert (tmp_path / "a.ctm").read_text() == "my_talk 1 0.000 0.250 a 0.500\nmy_talk 1 2.000 0.250 b 0.500\n"
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (["talks/my talk.wav", "b.c.wav"], ["my_talk", "b.c"]),
+        (["data/bob/1.wav", "data/ann/1.wav"], ["bob/1", "ann/1"]),
+        (["a.wav", "a.flac"], ["a.wav", "a.flac"]),
+        (["a b.wav", "a_b.wav", "a%20b.wav"], ["a%20b", "a_b", "a%2520b"]),
+        ([";;a\n.wav", "caf\udce9.wav"], ["_;a%0a", "caf%e9"]),
+    ],
+)
+def test_ctm_keeps_recordings_apart_and_sorts_them(tmp_path, paths, names):
+    save_transcript([replace(spoken(f"w{n}"), audio=path) for n, path in enumerate(paths)], tmp_path / "a.ctm")
+    expected = sorted(f"{name} 1 0.000 0.250 w{n} 0.500" for n, name in enumerate(names))
+    assert (tmp_path / "a.ctm").read_text().splitlines() == expected
+
+
+def test_an_id_is_whole_in_each_format(tmp_path):
+    transcripts = [replace(spoken("a"), id=name, offset=2.5) for name in ("x/1.5", "y\\t\t\udce9")]
+    for suffix in ("ctm", "json", "tsv"):
+        save_transcript(transcripts, tmp_path / f"a.{suffix}")
+    assert (tmp_path / "a.ctm").read_text().split()[::6] == ["x/1.5", "y\\t%09%e9"]
+    assert (tmp_path / "a.tsv").read_text() == "x/1.5\ta\ny\\\\t\\t\\xe9\ta\n"
+    stored = json.loads((tmp_path / "a.json").read_bytes())
+    assert [(each["id"], each["offset"]) for each in stored] == [(each.id, 2.5) for each in transcripts]
+    with pytest.raises(ValueError, match="two are"):
+        save_transcript(transcripts[:1] * 2, tmp_path / "a.ctm")
 
 
 def test_json_keeps_its_first_version(tmp_path):

@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import random
 
 import pytest
@@ -7,8 +6,9 @@ import torch
 
 from tensorwrench.ctc import BeamDecoder
 from tensorwrench.serialization import dump_audio, load_audio
-from tensorwrench.speech import align, load_model, read_hotwords, transcribe
+from tensorwrench.speech import Utterance, align, load_model, read_hotwords, transcribe, transcribe_all
 
+from .tiny_models import save_wav2vec2
 from .tones import MODEL, VOCABULARY, speak
 
 
@@ -78,36 +78,23 @@ def test_hotwords(tmp_path):
         read_hotwords(tmp_path / "hot.txt")
 
 
-def save_tiny_model(folder, head=True, **options):
-    transformers = pytest.importorskip("transformers")
-    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate([*"ab/cd", "[UNK]", "[PAD]"])}))
-    names = {"unk_token": "[UNK]", "pad_token": "[PAD]", "word_delimiter_token": "/"}
-    tokenizer = transformers.Wav2Vec2CTCTokenizer(str(folder / "vocab.json"), **names)
-    extractor = transformers.Wav2Vec2FeatureExtractor()
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    config = transformers.Wav2Vec2Config(vocab_size=7, pad_token_id=6, conv_dim=[8] * 7, **sizes, **options)
-    network = transformers.Wav2Vec2ForCTC(config).eval()
-    network.lm_head.weight.data.normal_(0, 1e5 if options else 100)[5] = 0
-    for part in (tokenizer, extractor, network if head else network.wav2vec2):
-        part.save_pretrained(folder)
-    return tokenizer, extractor, network
-
-
 @pytest.mark.parametrize(("options", "frame_samples"), [({}, 320), ({"add_adapter": True}, 2560)])
 def test_a_hugging_face_model_gives_its_own_transcript(tmp_path, options, frame_samples):
-    tokenizer, extractor, network = save_tiny_model(tmp_path, **options)
+    tokenizer, extractor, network = save_wav2vec2(tmp_path, **options)
     dump_audio(0.1 * torch.randn(1, 48000), tmp_path / "a.wav", 16000, return_content=False)
     logits = network(**extractor(load_audio(tmp_path / "a.wav")[0][0], sampling_rate=16000, return_tensors="pt")).logits
     model = load_model(tmp_path, "cpu")
     assert (model.frame_samples, model.vocabulary.blank, model.vocabulary.gap) == (frame_samples, 6, 2)
-    torch.testing.assert_close(torch.cat(list(model.iter_scores(tmp_path / "a.wav"))), logits[0].log_softmax(1))
+    torch.testing.assert_close(
+        torch.cat(list(model.iter_scores(tmp_path / "a.wav", vad=False))), logits[0].log_softmax(1)
+    )
     if not options:
         expected = tokenizer.decode(logits[0].argmax(1)).split()
-        assert transcribe(tmp_path / "a.wav", model).text.split() == expected != []
+        assert transcribe(tmp_path / "a.wav", model, vad=False).text.split() == expected != []
 
 
 def test_a_model_that_was_not_trained_with_ctc_is_refused(tmp_path):
-    save_tiny_model(tmp_path, head=False)
+    save_wav2vec2(tmp_path, head=False)
     with pytest.raises(ValueError, match="no weights for lm_head"):
         load_model(tmp_path)
     (tmp_path / "config.json").write_text('{"model_type": "whisper"}')
@@ -127,3 +114,51 @@ def test_a_channel_and_a_track_can_be_chosen(tmp_path):
     assert [word.start for word in align(path, "d ef", MODEL, channel=1, track=0).words] == [0, 0.2]
     with pytest.raises(ValueError, match="has no track 1"):
         transcribe(path, MODEL, track=1)
+
+
+def test_samples_in_memory_give_what_their_file_gives(long_recording):
+    waveform, rate = load_audio(long_recording[0])
+    expected = transcribe(long_recording[0], MODEL).words
+    assert transcribe((waveform, rate), MODEL).words == expected
+    assert transcribe(waveform[0].double().numpy(), MODEL, sample_rate=rate).words == expected
+
+
+@pytest.mark.parametrize(
+    ("audio", "rate", "message"),
+    [
+        (torch.zeros(99), None, "need their rate"),
+        (torch.zeros(99, dtype=torch.int16), 8000, "must hold floats"),
+        (torch.zeros(99, 2), 8000, "must have the shape"),
+        (torch.full((99,), torch.nan), 8000, "not finite"),
+        ("a.wav", 8000, "audio has its own"),
+        ([0.5], None, "not list"),
+    ],
+)
+def test_samples_that_are_unclear_are_refused(audio, rate, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        transcribe(audio, MODEL, sample_rate=rate)
+
+
+def test_utterances_keep_their_ids_and_count_time_from_their_start(long_recording):
+    path, text, starts = long_recording
+    words = text.split()
+    spans = [(starts[10], starts[13] - starts[10]), (500, 1), (starts[240], None), (starts[2], starts[3] - starts[2])]
+    utterances = [Utterance(f"u{n}", path, start=start, duration=length) for n, (start, length) in enumerate(spans)]
+    first, late, rest, earlier = transcribe_all(utterances, MODEL)
+    assert (first.id, first.offset, first.words[0].start, first.text.split()) == ("u0", starts[10], 0, words[10:13])
+    assert "too short for start=500" in str(late) and (rest.text.split(), earlier.text) == (words[240:], words[2])
+    assert align(utterances[0], first.text, MODEL).words[1].start == pytest.approx(starts[11] - starts[10])
+
+
+def test_a_failure_of_the_model_costs_one_recording(long_recording):
+    calls = []
+
+    def forward(samples):
+        calls.append(None)
+        if len(calls) == 3:
+            raise RuntimeError("out of memory")
+        return MODEL.forward(samples)
+
+    short = speak("BAD EGG", 8000)[0], 8000
+    results = transcribe_all([short, long_recording[0], short], dataclasses.replace(MODEL, forward=forward))
+    assert [getattr(each, "text", None) or str(each) for each in results] == ["BAD EGG", "out of memory", "BAD EGG"]

@@ -64,41 +64,11 @@ def _pack(args: argparse.Namespace) -> int:
     return 0
 
 
-def _add_speech_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    formats = "a file that ends in .srt, .vtt, .ctm, .TextGrid or .json"
-    transcribe = commands.add_parser("transcribe", help="turn recordings into text, word times or subtitles")
-    transcribe.add_argument("audio", nargs="+", metavar="AUDIO", help="recordings or videos, of any length")
-    align = commands.add_parser("align", help="find when each word of a text is spoken")
-    align.add_argument("audio", metavar="AUDIO", help="a recording or a video, of any length")
-    align.add_argument("text", type=_path, metavar="TEXT", help="a file of what is said, as people write it")
-    for command in (transcribe, align):
-        models = "a Hugging Face CTC model, by name or folder, or the demo's folder"
-        command.add_argument("--model", required=True, metavar="NAME", help=models)
-        command.add_argument("--language", metavar="L", help="for a model with an adapter for each, such as fra in MMS")
-        command.add_argument("--device", metavar="D", help="default: cuda if there is a GPU, else cpu")
-        _add_sound_options(command)
-
-    transcribe.add_argument("--lm", type=_path, metavar="FILE", help="an n-gram language model, such as lm.arpa.gz")
-    transcribe.add_argument("--alpha", type=float, metavar="A", help="its weight (default: 0.3)")
-    transcribe.add_argument("--beta", type=float, metavar="B", help="a bonus for each word (default: 1.5 with --lm)")
-    transcribe.add_argument("--beam", type=_positive, metavar="N", help="the search's width (default: 100)")
-    transcribe.add_argument("--hotwords", type=_path, metavar="FILE", help="phrases to favour, one on each line")
-    each = "{name} in it stands for each recording's name (default: print path<TAB>text)"
-    transcribe.add_argument("-o", "--output", type=_path, metavar="OUT", help=f"{formats}; {each}")
-    _add_encoding(transcribe, "the hotwords and an ARPA file")
-    transcribe.set_defaults(run=_speech_commands.transcribe)
-
-    align.add_argument("--partial", action="store_true", help="there is other speech around TEXT's lines")
-    align.add_argument("-o", "--output", type=_path, required=True, metavar="OUT", help=formats)
-    _add_encoding(align, "TEXT")
-    align.set_defaults(run=_speech_commands.align)
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tensorwrench", description="A toolkit for variable-length sequences.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    _add_speech_commands(commands)
+    _speech_commands.add_commands(commands)
     _accuracy_commands.add_commands(commands)
 
     demo = commands.add_parser("demo", help="train and score a small speech recogniser")

@@ -15,4 +15,5 @@ from ._decoding import (
 from ._greedy import greedy_decode as greedy_decode
 from ._kernels import backend as backend
 from ._loss import CTCLoss as CTCLoss, ctc_loss as ctc_loss
+from ._text_alignment.costs import text_costs as text_costs
 from ._text_alignment.words import align_text as align_text

@@ -7,7 +7,10 @@ from ..words import word_spans
 
 
 def read_words(vocabulary: Vocabulary, labels: list[int], spans: list[Word]) -> list[Word]:
-    """`spans` has each label's frames and mean probability. Words that share a label become one."""
+    """Return the words that `labels` spell, with their frames. Words that share a label become one.
+
+    `spans` has each label's frames and mean probability. Its texts are not read.
+    """
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     texts: list[str] = []
     firsts: list[int] = []  # For each character, the label that holds its first byte.

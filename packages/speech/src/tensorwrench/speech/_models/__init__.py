@@ -1,1 +1,1 @@
-"""Load a CTC model, and run it over audio of any length."""
+"""Load CTC models and transducers, and run them on windows of audio."""

@@ -1,22 +1,23 @@
-"""A CTC model that is given overlapping windows of a recording."""
+"""A CTC model, and the scores that it gives a whole recording."""
 
-import os
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from ...core._checks import as_int
-from ...core.paths import PathLike
-from ...ctc import Vocabulary
-from ...serialization import AudioReader
+from ...decoding import BeamDecoder, Vocabulary
+from .._detection.cutting import Window
+from .._hearing.batching import Hearing, Plan
+from .._hearing.recording import Audio, Recording, as_recording
+from .._hearing.seams import Scored
 
-_WINDOW_SECONDS = 12  # Models learn from sentences, and adapt to one voice at a time.
-_OVERLAP_SECONDS = 3
-_LAST_WINDOW_SECONDS = 30  # It takes in a short remainder.
 _FRAME_COUNT_SLACK = 16  # A model's convolutions may add or drop this many frames at the ends.
+_UNHEARD_SCORE = -20.0  # The log-probability of a label where the detector finds no speech.
+_MOST_FILLED_FRAMES = 1000  # In one piece.
 
 
 @dataclass(frozen=True)
@@ -43,79 +44,70 @@ class AcousticModel:
             raise ValueError(f"frame_samples must be at most half of sample_rate, {rate}, got {self.frame_samples}")
 
     def iter_scores(
-        self, audio: PathLike, *, track: int | None = None, channel: int | None = None, verbose: bool = False
+        self,
+        audio: Audio,
+        *,
+        sample_rate: int | None = None,
+        vad: bool = True,
+        track: int | None = None,
+        channel: int | None = None,
+        verbose: bool = False,
     ) -> Iterator[Tensor]:
         """Yield a recording's log-probabilities in consecutive pieces, (T, C) on the CPU.
 
-        Frame `t` of the whole starts at sample `t * frame_samples`. With `verbose`, a long recording shows progress.
-        `track` and `channel` are as for `load_audio`.
+        Frame `t` of the whole starts at sample `t * frame_samples`. Where a pretrained model is given nothing, since
+        nobody speaks, the blank is certain. The arguments are those of `transcribe`.
         """
-        return (scores for scores, _ in self._pieces(audio, track, channel, verbose))
+        return self._scores(as_recording(audio, sample_rate, track, channel), vad, verbose)
 
-    def _pieces(
-        self, audio: PathLike, track: int | None, channel: int | None, verbose: bool
-    ) -> Iterator[tuple[Tensor, float]]:
-        """Yield each piece with the seconds that were read for it and the earlier ones."""
-        overlap = self._frames(_OVERLAP_SECONDS)
-        held, held_start, read = None, 0, 0.0  # The frames that the next window may replace.
-        with (
-            AudioReader(audio, sample_rate=self.sample_rate, track=track) as reader,
-            _progress_bar(audio, reader.stated_seconds, verbose) as bar,
-        ):
-            for start, window in self._windows(audio, reader, channel):
-                scores, first = self._score(window), start
-                if held is not None:
-                    first += _quietest_seam(held[start - held_start :], scores, overlap, self.vocabulary.blank)
-                    yield held[: first - held_start], read
-                held, held_start = scores[first - start :], first
-                read = (start * self.frame_samples + len(window)) / self.sample_rate
-                bar.update(int(read) - bar.n)
-        if held is not None:
-            yield held, read
+    def make_decoder(self, **options: Any) -> BeamDecoder:
+        """Return a `BeamDecoder` of this vocabulary, with the language model that came with the model, if any.
 
-    def _frames(self, seconds: int) -> int:
-        return seconds * self.sample_rate // self.frame_samples
+        `options` are `BeamDecoder`'s. With `lm`, even `lm=None`, nothing of the model's own language model is used.
+        """
+        return BeamDecoder(self.vocabulary, **options)
 
-    def _windows(self, audio: PathLike, reader: AudioReader, channel: int | None) -> Iterator[tuple[int, Tensor]]:
-        """Yield each window with its first frame. They start on whole frames, so that times cannot drift."""
-        step = self._frames(_WINDOW_SECONDS) - self._frames(_OVERLAP_SECONDS)
-        start, samples = 0, torch.zeros(0, dtype=torch.float32)
-        for block in reader.blocks(step * self.frame_samples, mono=True, channel=channel):
-            if not block.isfinite().all():
-                raise ValueError(f"{os.fspath(audio)}: holds samples that are not finite")
-            samples = torch.cat([samples, block[0]])
-            while len(samples) > _LAST_WINDOW_SECONDS * self.sample_rate:
-                yield start, samples[: self._frames(_WINDOW_SECONDS) * self.frame_samples]
-                start, samples = start + step, samples[step * self.frame_samples :]
-        if len(samples):
-            yield start, samples
+    def _plan(self, vad: bool) -> Plan:
+        return Plan()
+
+    def _forward_all(self, waveforms: list[Tensor]) -> Sequence[Tensor]:
+        return [self.forward(waveform) for waveform in waveforms]
+
+    def _scores(self, recording: Recording, vad: bool, verbose: bool) -> Iterator[Tensor]:
+        plan, end, last_label = self._plan(vad), 0, None
+        with contextlib.closing(Hearing([recording], self, plan, self._score)) as hearing:
+            for window in hearing.next_recording(verbose):
+                yield from self._pause(window.start - end, last_label)
+                yield window.scores
+                end, last_label = window.end, next((token.label for token in reversed(window.tokens)), None)
+        if plan.rule is not None:
+            yield from self._pause(int(recording.seconds * self.sample_rate) // self.frame_samples - end, None)
+
+    def _pause(self, frames: int, last_label: int | None) -> Iterator[Tensor]:
+        """Yield certain blanks. They open with a word gap if the letters before them lack one."""
+        gap = self.vocabulary.gap if self.vocabulary.kind == "characters" else None
+        for first in range(0, frames, _MOST_FILLED_FRAMES):
+            labels = torch.full((min(frames - first, _MOST_FILLED_FRAMES), 1), self.vocabulary.blank)
+            if gap is not None and last_label not in (None, gap) and not first:
+                labels[0] = gap
+            scores = torch.full((len(labels), len(self.vocabulary)), _UNHEARD_SCORE, dtype=torch.float32)
+            yield scores.scatter_(1, labels, 0)
 
     @torch.no_grad()
-    def _score(self, window: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(window, (0, max(self.least_frames * self.frame_samples - len(window), 0)))
-        scores, frames = self.forward(padded), len(padded) // self.frame_samples
-        if scores.shape[1:] != (len(self.vocabulary),) or abs(len(scores) - frames) > _FRAME_COUNT_SLACK:
-            raise ValueError(
-                f"the model must give about {frames} frames of {len(self.vocabulary)} classes for {len(padded)} "
-                f"samples, but gave shape {tuple(scores.shape)}: check its frame_samples and its vocabulary"
-            )
-        return scores[: -(-len(window) // self.frame_samples)].float().log_softmax(1).cpu()
+    def _score(self, windows: list[Window]) -> list[Scored]:
+        waveforms = [pad_to(window.samples, self.least_frames * self.frame_samples) for window in windows]
+        results = []
+        for window, waveform, scores in zip(windows, waveforms, self._forward_all(waveforms), strict=True):
+            frames = len(waveform) // self.frame_samples
+            if scores.shape[1:] != (len(self.vocabulary),) or abs(len(scores) - frames) > _FRAME_COUNT_SLACK:
+                raise ValueError(
+                    f"the model must give about {frames} frames of {len(self.vocabulary)} classes for {len(waveform)} "
+                    f"samples, but gave shape {tuple(scores.shape)}: check its frame_samples and its vocabulary"
+                )
+            own = scores[: -(-len(window.samples) // self.frame_samples)]
+            results.append(Scored(window.start, own.float().log_softmax(1).cpu(), self.vocabulary.blank))
+        return results
 
 
-def _progress_bar(audio: PathLike, seconds: float | None, verbose: bool) -> tqdm:
-    """Count seconds, towards the length in the file's header if it has one."""
-    is_long = seconds is None or seconds >= _LAST_WINDOW_SECONDS
-    return tqdm(
-        desc=os.path.basename(audio), total=seconds and int(seconds), unit="s", disable=not (verbose and is_long)
-    )
-
-
-def _quietest_seam(earlier: Tensor, later: Tensor, overlap: int, blank: int) -> int:
-    """Return the frame, in the middle half of the overlap, around which both windows are surest of the blank.
-
-    Two windows may put a label a frame apart, so a seam beside one could lose it or double it.
-    """
-    first, end = overlap // 4, min(overlap - overlap // 4, len(earlier))
-    quiet = earlier[first:end, blank].exp() + later[first:end, blank].exp()
-    width = min(5, len(quiet))
-    return first + int(quiet.unfold(0, width, 1).sum(1).argmax()) + width // 2
+def pad_to(waveform: Tensor, samples: int) -> Tensor:
+    return torch.nn.functional.pad(waveform, (0, max(samples - len(waveform), 0)))

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+KINDS = ("CTC", "TDT", "RNNT")  # As in the names of transformers' auto classes.
+
 
 def read_config(transformers: Any, name: str) -> Any:
-    """Return the config of a CTC model. Raise ValueError for any other, before transformers builds anything from it.
+    """Return the config of a CTC model or a transducer. Raise ValueError for any other, before anything is built.
 
     `trust_remote_code=False` does not cover kernels, which transformers downloads for an attention implementation, a
     quantisation method or an architecture that a config names.
@@ -14,9 +16,16 @@ def read_config(transformers: Any, name: str) -> Any:
     if model_type not in transformers.CONFIG_MAPPING:
         raise ValueError(f"its config.json must name a model_type that transformers has, got {model_type!r}")
     config_class = transformers.CONFIG_MAPPING[model_type]
-    if config_class not in transformers.MODEL_FOR_CTC_MAPPING:
-        raise ValueError(f"it is a {model_type} model, which has no CTC head")
+    if kind_of(transformers, config_class) is None:
+        raise ValueError(f"it is a {model_type} model, which has no CTC head and is no transducer")
     return config_class.from_dict(_without_code(settings, config_class().to_dict()))
+
+
+def kind_of(transformers: Any, config_class: type) -> str | None:
+    """Return one of `KINDS`, or None. Early releases of transformers 5 lack the transducers."""
+    return next(
+        (kind for kind in KINDS if config_class in getattr(transformers, f"MODEL_FOR_{kind}_MAPPING", ())), None
+    )
 
 
 def _without_code(settings: Any, defaults: Any) -> Any:

@@ -72,7 +72,7 @@ def _read_folder(folder: Path, encoding: str | None, is_hypothesis: bool) -> lis
 def _read_json(path: Path, encoding: str | None, is_hypothesis: bool) -> list[Entry]:
     values = json_values(Reading(encoding), path)
     if all(map(is_json_transcript, values)):
-        return [Entry.of_recording(str(value["audio"]), _text_of(path, value, "text")) for value in values]
+        return [_transcript_entry(path, value) for value in values]
     if not all(isinstance(value, dict | ValueError) for value in values):
         return _read_corpus(path, encoding)  # It names the row.
     keys = columns_in(values)
@@ -84,6 +84,15 @@ def _read_json(path: Path, encoding: str | None, is_hypothesis: bool) -> list[En
         pairs = zip(read_texts(path, encoding, keep_all=True), values, strict=True)
         return [Entry(each.id, _text_of(path, row, _PREDICTION), str(each.audio), each.start) for each, row in pairs]
     return _read_corpus(path, encoding)
+
+
+def _transcript_entry(path: Path, value: Record) -> Entry:
+    audio, text = str(value["audio"]), _text_of(path, value, "text")
+    return (
+        Entry(str(value["id"]), text, audio, value.get("offset", 0))
+        if "id" in value
+        else Entry.of_recording(audio, text)
+    )
 
 
 def _read_lines(path: Path, content: str, encoding: str | None) -> list[Entry]:

@@ -1,8 +1,7 @@
-"""SubRip, WebVTT, CTM, Praat's TextGrid and JSON."""
+"""SubRip, WebVTT, CTM, Praat's TextGrid, JSON, and a table of texts."""
 
 import html
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,18 @@ from ...core.atomic import atomic_write
 from ...core.paths import PathLike, as_path
 from ...decoding.words import join_words
 from .._transcription.transcript import Transcript
-from .cues import Cue, make_cues
+from .cues import make_cues
+from .names import ctm_names, table_row
+from .subtitle_file import escape_subrip, timing_line
 
 _JSON_VERSION = 1
 _ONE_RECORDING = (".srt", ".vtt", ".textgrid")
 
-# SubRip has no escapes. An invisible word joiner after these keeps players from seeing a tag, an escape or a time.
-_SUBRIP_MARKUP = re.compile(r"<(?=.*>)|\\|--(?=>)|&(?=#?\w+;)", re.DOTALL)
-_OPENING_BRACE = re.compile(r"\{(?=.*\})", re.DOTALL)  # Players hide whatever stands between braces.
-
 
 def save_transcript(transcript: Transcript | Sequence[Transcript], path: PathLike) -> None:
-    """Write the format that the extension of `path` names: srt, vtt, ctm, TextGrid or json.
+    """Write the format that the extension of `path` names: srt, vtt, ctm, TextGrid, json or tsv.
 
-    CTM and JSON can also hold a list of transcripts.
+    CTM, JSON and TSV can also hold a list of transcripts.
     """
     path = as_path(path)
     transcripts = [transcript] if isinstance(transcript, Transcript) else list(transcript)
@@ -32,6 +29,8 @@ def save_transcript(transcript: Transcript | Sequence[Transcript], path: PathLik
     if extension == ".json":
         content = _as_json(transcript) if isinstance(transcript, Transcript) else list(map(_as_json, transcripts))
         lines = [json.dumps(content, ensure_ascii=False, indent=1)]
+    elif extension == ".ctm":
+        lines = list(_ctm(transcripts))
     else:
         lines = [line for each in transcripts for line in _WRITERS[extension](each)]
     with atomic_write(path, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
@@ -41,36 +40,30 @@ def save_transcript(transcript: Transcript | Sequence[Transcript], path: PathLik
 def transcript_format(path: Path, recordings: int) -> str:
     """Return the extension of `path` in lower case. Raise ValueError unless that format holds so many recordings."""
     extension = path.suffix.lower()
-    if extension not in (*_WRITERS, ".json"):
-        raise ValueError(f"{path}: the extension must be .srt, .vtt, .ctm, .TextGrid or .json, got {path.suffix!r}")
+    if extension not in (*_WRITERS, ".ctm", ".json"):
+        formats = ".srt, .vtt, .ctm, .TextGrid, .json or .tsv"
+        raise ValueError(f"{path}: the extension must be {formats}, got {path.suffix!r}")
     if extension in _ONE_RECORDING and recordings != 1:
         raise ValueError(f"{path}: {path.suffix} holds one recording, not {recordings}: use .ctm, .json or a file each")
     return extension
 
 
-def _times(cue: Cue, point: str) -> str:
-    counts = (round(1000 * seconds) for seconds in (cue.start, cue.end))
-    return " --> ".join(
-        f"{n // 3600000:02}:{n // 60000 % 60:02}:{n // 1000 % 60:02}{point}{n % 1000:03}" for n in counts
-    )
-
-
 def _subrip(transcript: Transcript) -> Iterator[str]:
     for number, cue in enumerate(make_cues(transcript), 1):
-        text = _OPENING_BRACE.sub("｛", _SUBRIP_MARKUP.sub("\\g<0>\u2060", "\n".join(cue.lines)))  # noqa: RUF001
-        yield from (str(number), _times(cue, ","), text, "")
+        yield from (str(number), timing_line(cue.start, cue.end, False), escape_subrip("\n".join(cue.lines)), "")
 
 
 def _webvtt(transcript: Transcript) -> Iterator[str]:
     yield "WEBVTT\n"
     for cue in make_cues(transcript):
-        yield from (_times(cue, "."), html.escape("\n".join(cue.lines), quote=False), "")
+        yield from (timing_line(cue.start, cue.end, True), html.escape("\n".join(cue.lines), quote=False), "")
 
 
-def _ctm(transcript: Transcript) -> Iterator[str]:
-    name = re.sub(r"\s|^;", "_", Path(transcript.audio).stem)  # A semicolon would open a comment.
-    for text, start, end, score in transcript.words:
-        yield f"{name} 1 {start:.3f} {end - start:.3f} {'_'.join(text.split())} {score:.3f}"
+def _ctm(transcripts: Sequence[Transcript]) -> Iterator[str]:
+    """sclite needs the recordings in the order of their names."""
+    for name, transcript in sorted(zip(ctm_names(transcripts), transcripts, strict=True), key=lambda pair: pair[0]):
+        for text, start, end, score in transcript.words:
+            yield f"{name} 1 {start:.3f} {end - start:.3f} {'_'.join(text.split())} {score:.3f}"
 
 
 def _textgrid(transcript: Transcript) -> Iterator[str]:
@@ -99,6 +92,7 @@ def _textgrid(transcript: Transcript) -> Iterator[str]:
 def _as_json(transcript: Transcript) -> dict[str, Any]:
     return {
         "version": _JSON_VERSION,
+        **({} if transcript.id is None else {"id": transcript.id, "offset": transcript.offset}),
         "audio": transcript.audio,
         "duration": transcript.duration,
         "text": transcript.text,
@@ -109,6 +103,6 @@ def _as_json(transcript: Transcript) -> dict[str, Any]:
 _WRITERS: dict[str, Callable[[Transcript], Iterator[str]]] = {
     ".srt": _subrip,
     ".vtt": _webvtt,
-    ".ctm": _ctm,
     ".textgrid": _textgrid,
+    ".tsv": lambda transcript: iter([table_row(transcript)]),
 }

@@ -1,21 +1,33 @@
-"""Transcribe a recording, or align it with its text."""
+"""Transcribe one recording, or many."""
 
+import contextlib
+import functools
 import os
-
-import torch
+from collections.abc import Generator, Iterable
+from typing import Any
 
 from ...core.paths import PathLike
-from ...ctc import BeamDecoder, Word, align_text
+from ...decoding import BeamDecoder
+from .._hearing.batching import FAILURES, Hearing
+from .._hearing.recording import Audio, Samples, as_recording
 from .._models.acoustic import AcousticModel
+from .._models.defaults import DEFAULT_MODEL
+from .._models.hotword_matcher import HotwordMatcher, Hotwords
+from .._models.hugging_face import needs_ctc
 from .._models.load import load_model
-from .transcript import TimedWord, Transcript
+from .._models.transducer import TransducerModel
+from .transcript import Transcript
+from .words import as_transcript, decoded_passages, searched_passages
 
 
 def transcribe(
-    audio: PathLike,
-    model: AcousticModel | PathLike,
+    audio: Audio,
+    model: AcousticModel | TransducerModel | PathLike = DEFAULT_MODEL,
     decoder: BeamDecoder | None = None,
     *,
+    hotwords: Hotwords | None = None,
+    sample_rate: int | None = None,
+    vad: bool = True,
     track: int | None = None,
     channel: int | None = None,
     verbose: bool = False,
@@ -23,49 +35,69 @@ def transcribe(
     """Return what is said in a recording of any rate, channels and length.
 
     Args:
-        audio: the path of anything that `load_audio` reads.
+        audio: the path of anything that `load_audio` reads, an `Utterance`, or samples as a tensor or an array of
+            floats, (samples,) or (channels, samples). Samples need `sample_rate`, unless they come in a pair with their
+            rate, as `load_audio` returns them.
         model: the result of `load_model`, or a name for it.
-        decoder: a `BeamDecoder(model.vocabulary, ...)`, for a language model or hotwords.
+        decoder: for a CTC model, a `BeamDecoder` of its vocabulary. By default `model.make_decoder()`.
+        hotwords: words or phrases to favour, each with its bonus. A list gives each 5.
+        sample_rate: the rate of `audio`, if that is bare samples.
+        vad: whether a pretrained model is given only the speech. An `AcousticModel` of your own hears everything.
         track: which sound track to hear, from 0. By default, the one that a player chooses.
         channel: hear only this channel, from 0. By default, the mix of all.
         verbose: whether a long recording shows progress on standard error.
     """
-    model = model if isinstance(model, AcousticModel) else load_model(model)
-    stream = (BeamDecoder(model.vocabulary) if decoder is None else decoder).stream()
-    duration = 0.0
-    for scores, read in model._pieces(audio, track, channel, verbose):
-        stream.feed(scores)
-        duration = read
-    [best] = stream.finish()
-    return _in_seconds(best.words, best.text, audio, duration, model)
+    options: dict[str, Any] = {"vad": vad, "track": track, "channel": channel, "verbose": verbose}
+    [result] = transcribe_all([audio], model, decoder, hotwords=hotwords, sample_rate=sample_rate, **options)
+    if isinstance(result, Exception):
+        raise result
+    return result
 
 
-def align(
-    audio: PathLike,
-    text: str,
-    model: AcousticModel | PathLike,
+def transcribe_all(
+    recordings: Iterable[Audio],
+    model: AcousticModel | TransducerModel | PathLike = DEFAULT_MODEL,
+    decoder: BeamDecoder | None = None,
     *,
-    partial: bool = False,
+    hotwords: Hotwords | None = None,
+    sample_rate: int | None = None,
+    vad: bool = True,
     track: int | None = None,
     channel: int | None = None,
     verbose: bool = False,
-) -> Transcript:
-    """Return when each word of `text` is spoken. `text` and `partial` are as for `ctc.align_text`.
+) -> Generator[Transcript | Exception, None, None]:
+    """Yield each recording's transcript in turn, or the error that it met. The arguments are those of `transcribe`.
 
-    In a script without spaces, each character is a word. The other arguments are those of `transcribe`.
+    Short recordings go to the model together, which is faster than a call for each, and changes a result only by
+    rounding. `read_corpus` gives a corpus's recordings.
     """
-    if not isinstance(text, str):
-        raise TypeError(f"text must be the words themselves, as a string, got {text!r}")
-    model = model if isinstance(model, AcousticModel) else load_model(model)
-    scored = model._pieces(audio, track, channel, verbose)
-    pieces, durations = zip((torch.zeros(0, len(model.vocabulary)), 0.0), *scored, strict=True)
-    words = align_text(torch.cat(pieces), text, model.vocabulary, partial, characters=True)
-    return _in_seconds(words, text, audio, durations[-1], model)
+    if isinstance(recordings, str | os.PathLike | Samples):
+        raise TypeError(f"recordings must be a list, not a {type(recordings).__name__}: for one, call transcribe")
+    sources = [as_recording(audio, sample_rate, track, channel) for audio in recordings]
+    if decoder is not None and hotwords is not None:
+        raise ValueError("hotwords and decoder were both given: pass the hotwords to the decoder instead")
+    if not isinstance(model, AcousticModel | TransducerModel):
+        model = load_model(model, ctc_for=None if decoder is None else "a decoder")
+    hearing: Hearing[Any]
+    if isinstance(model, TransducerModel):
+        if decoder is not None:
+            raise needs_ctc("a decoder", "model")
+        matcher = HotwordMatcher(model.vocabulary, hotwords) if hotwords else None
+        hearing = Hearing(sources, model, model._plan(vad), functools.partial(model._decode, matcher=matcher))
+        read: Any = functools.partial(decoded_passages, vocabulary=model.vocabulary)
+    else:
+        if decoder is None:
+            decoder = model.make_decoder(hotwords=hotwords) if hotwords else model.make_decoder()
+        hearing = Hearing(sources, model, model._plan(vad), model._score)
+        read = functools.partial(searched_passages, decoder=decoder)
 
+    def results() -> Generator[Transcript | Exception, None, None]:
+        with contextlib.closing(hearing):
+            for source in sources:
+                try:
+                    result: Transcript | Exception = as_transcript(read(hearing.next_recording(verbose)), source, model)
+                except FAILURES as error:
+                    result = error
+                yield result
 
-def _in_seconds(words: list[Word], text: str, audio: PathLike, duration: float, model: AcousticModel) -> Transcript:
-    def seconds(frame: int) -> float:
-        return min(frame * model.frame_samples / model.sample_rate, duration)
-
-    timed = [TimedWord(word.text, seconds(word.start), seconds(word.end), word.score) for word in words]
-    return Transcript(os.fspath(audio), duration, timed, text)
+    return results()

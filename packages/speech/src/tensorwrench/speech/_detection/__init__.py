@@ -1,0 +1,1 @@
+"""Find where somebody speaks, and cut a recording into the pieces that a model is given."""

@@ -1,0 +1,1 @@
+"""What the `transcribe` command needs for many recordings: their names, their outputs, resuming and ranks."""
