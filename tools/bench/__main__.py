@@ -16,6 +16,7 @@ NAMES = (
     "ctc",
     "decoding",
     "estimation",
+    "tuning",
     "lightconv",
     "dynamic",
     "models",

@@ -6,10 +6,13 @@ import sys
 
 from . import speech
 from ._arguments import _add_encoding, _count, _path, _positive
+from ._speech_commands import _add_model_options
+from .native._selftest.command import usable_device
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     _add_lm(commands.add_parser("lm", help="estimate an n-gram language model from text"))
+    _add_tune(commands.add_parser("tune", help="find the weights of a language model that give the fewest errors"))
     _add_score(commands.add_parser("score", help="count a transcript's word and character errors"))
 
 
@@ -34,13 +37,35 @@ def _lm(args: argparse.Namespace) -> int:
     return 0
 
 
+def _add_tune(tune: argparse.ArgumentParser) -> None:
+    tune.add_argument("corpus", type=_path, metavar="CORPUS", help="recordings with transcripts, as for pack")
+    tune.add_argument("--lm", type=_path, required=True, metavar="FILE", help="an n-gram language model")
+    _add_model_options(tune, "CTC model", speech.DEFAULT_ALIGNMENT_MODEL)
+    tune.add_argument("--beam", type=_positive, default=100, metavar="N", help="the search's width (default: 100)")
+    _add_normalize(tune)
+    _add_encoding(tune, "the corpus and an ARPA file")
+    tune.set_defaults(run=_tune)
+
+
+def _tune(args: argparse.Namespace) -> int:
+    names = ("normalize", "vad", "track", "channel", "encoding", "language", "dtype")
+    options = {name: getattr(args, name) for name in names}
+    options["device"] = usable_device(args.device)
+    _print(speech.tune(args.corpus, args.model, args.lm, beam_width=args.beam, verbose=True, **options))
+    return 0
+
+
+def _add_normalize(command: argparse.ArgumentParser) -> None:
+    ways = "basic (the default) ignores letter case and punctuation, english is Whisper's, and none compares as written"
+    command.add_argument("--normalize", choices=["basic", "english", "none"], default="basic", help=ways)
+
+
 def _add_score(score: argparse.ArgumentParser) -> None:
     sides = "a corpus, a transcript or a folder of them, or lines of id<TAB>text or of Kaldi's `id text`"
     score.add_argument("reference", type=_path, metavar="REFERENCE", help=sides)
     score.add_argument("hypothesis", type=_path, metavar="HYPOTHESIS", help="the same, or what transcribe printed")
     score.add_argument("other", type=_path, nargs="?", metavar="OTHER", help="a second system's, to compare with it")
-    ways = "basic (the default) ignores letter case and punctuation, english is Whisper's, and none compares as written"
-    score.add_argument("--normalize", choices=["basic", "english", "none"], default="basic", help=ways)
+    _add_normalize(score)
     score.add_argument("--json", action="store_true", help="print the report as JSON")
     _add_encoding(score, "the files")
     score.set_defaults(run=_score)

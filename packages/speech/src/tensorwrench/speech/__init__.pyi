@@ -2,6 +2,9 @@ from ._corpus.read import read_corpus as read_corpus
 from ._corpus.sound import load_utterance as load_utterance
 from ._corpus.utterance import Utterance as Utterance
 from ._language_model.estimate import LmSummary as LmSummary, estimate_lm as estimate_lm
+from ._language_model.tuning import tune as tune
+from ._language_model.tuning_report import TuningReport as TuningReport
+from ._language_model.weights import tune_weights as tune_weights
 from ._models.acoustic import AcousticModel as AcousticModel
 from ._models.defaults import DEFAULT_ALIGNMENT_MODEL as DEFAULT_ALIGNMENT_MODEL, DEFAULT_MODEL as DEFAULT_MODEL
 from ._models.load import load_model as load_model

@@ -93,7 +93,7 @@ class _Spelling:
         if isinstance(model, str | os.PathLike):
             from .._models.load import load_model  # It imports torch.
 
-            return ProseSpeller(load_model(model, "cpu", language=self._language).vocabulary)
+            return ProseSpeller(load_model(model, "cpu", language=self._language, ctc_for="lm").vocabulary)
         return ProseSpeller(model if isinstance(model, Vocabulary) else model.vocabulary)
 
     def sentences(self, files: Iterable[Iterable[str]]) -> Iterator[str]:
