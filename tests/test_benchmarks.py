@@ -1,3 +1,4 @@
+import importlib.util
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,10 @@ PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_benchmark_runs_and_agrees_with_its_peer(name):
+    if name == "parakeet":
+        pytest.skip("needs a real model and recordings")
+    if name == "transducer_peers" and not importlib.util.find_spec("torchaudio"):
+        pytest.skip("needs torchaudio, whose wheels need a torch that is built for CUDA")
     if name == "estimation" and not shutil.which("lmplz"):
         pytest.skip("needs lmplz, which no lock can hold")
     pytest.importorskip(

@@ -14,6 +14,9 @@ from .harness import Options, Table
 
 NAMES = (
     "ctc",
+    "transducer",
+    "transducer_peers",
+    "parakeet",
     "decoding",
     "estimation",
     "tuning",

@@ -93,7 +93,9 @@ def selftest(stage: Stage) -> str:
 
 def benchmarks(stage: Stage) -> str:
     options = [f"--device={stage.device}", *(["--quick"] if stage.device == "cpu" else [])]
-    output = stage.run("benchmarks", [sys.executable, "-m", "tools.bench", "ctc", "lightconv", "dynamic", *options])
+    output = stage.run(
+        "benchmarks", [sys.executable, "-m", "tools.bench", "ctc", "transducer", "lightconv", "dynamic", *options]
+    )
     return f"{output.count('(missed)')} targets missed"
 
 
