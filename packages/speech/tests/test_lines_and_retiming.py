@@ -65,7 +65,9 @@ def test_a_sentence_that_the_text_lacks_spoils_no_line(talk):
 @pytest.mark.parametrize("partial", [False, True])
 def test_a_text_that_is_not_spoken_is_refused(talk, partial):
     with pytest.raises(ValueError, match=r"next to nothing of the text is spoken in .*talk\.wav"):
-        align(talk, "Gag hag, gaga gab.\nHah, egghead, a chaff cab.\nBabe, beg, hedge a decade.", MODEL, partial=partial)
+        align(
+            talk, "Gag hag, gaga gab.\nHah, egghead, a chaff cab.\nBabe, beg, hedge a decade.", MODEL, partial=partial
+        )
 
 
 SUBRIP = """7

@@ -15,8 +15,8 @@ from . import (
     types as types,
     utils as utils,
 )
-from ._torch_names import *  # noqa: F403
 from ._accelerate.models import accelerate as accelerate
+from ._torch_names import *  # noqa: F403
 from ._version import (
     __version__ as __version__,
     version as version,
