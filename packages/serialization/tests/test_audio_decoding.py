@@ -256,3 +256,9 @@ def test_pieces_take_little_memory(format, tmp_path):
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         load(content("wav"), **options)
+
+
+def test_tags_that_are_not_utf_8_do_not_matter():
+    plain = by_ffmpeg("matroska", "flac")
+    assert b"Lavf" in plain
+    assert torch.equal(*(load_audio(io.BytesIO(file))[0] for file in (plain, plain.replace(b"Lavf", b"Caf\xe9"))))

@@ -48,8 +48,10 @@ class Track:
     def __init__(self, av: Any, name: str, stream: IO[bytes], span: range, number: int | None) -> None:
         # With no protocol allowed, a playlist or a reference can reach no other file and no address.
         options = {"protocol_whitelist": "none"}
+        # Python 3.11 has only PyAV 18, which would refuse tags that are not UTF-8. Later releases lack the option.
+        tags = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
         self._bytes = _Bytes(stream, span)
-        self.container = av.open(self._bytes, container_options=options, metadata_errors="ignore")
+        self.container = av.open(self._bytes, container_options=options, **tags)
         self.format = self.container.format.name.partition(",")[0]
         self._av, self._name, self._size = av, name, len(span)
         tracks = self.container.streams.audio
