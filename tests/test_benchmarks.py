@@ -21,11 +21,9 @@ def test_each_benchmark_runs_and_agrees_with_its_peer(name):
         pytest.skip("needs torchaudio, whose wheels need a torch that is built for CUDA")
     if name == "estimation" and not shutil.which("lmplz"):
         pytest.skip("needs lmplz, which no lock can hold")
-    pytest.importorskip(
-        {"decoding": "pyctcdecode", "alignment": "jiwer", "corpus": "lhotse", "models": "transformers"}.get(
-            name, "torchwrench"
-        )
-    )
+    if name == "decoding" and not importlib.util.find_spec("pyctcdecode"):
+        pytest.skip("needs pyctcdecode and kenlm, which has no wheel")
+    pytest.importorskip({"alignment": "jiwer", "corpus": "lhotse", "models": "transformers"}.get(name, "torchwrench"))
     measured = list(tables(name, Options(torch.device("cpu"), quick=True)))
     assert "| Target |" not in "".join(
         block[0] for block in BLOCK.finditer(update(PAGE.read_text(), name, measured, ""))

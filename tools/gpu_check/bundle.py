@@ -40,7 +40,7 @@ def site_packages(python: str, wheels: list[Path]) -> dict[str, bytes]:
     """Return the files of our wheels and of the locked libraries for one Python, by their path under site-packages."""
     fitting = [wheel for wheel in wheels if wheel.name.endswith("-any.whl")]
     fitting += [wheel for wheel in wheels if wheel.match(f"*-cp{python}-*_x86_64.whl")]
-    folders = [Path(os.environ[f"LIBRARIES{python}"]), *map(ZipPath, fitting)]
+    folders: list[Path | ZipPath] = [Path(os.environ[f"LIBRARIES{python}"]), *map(ZipPath, fitting)]
     return {name: content for folder in folders for name, content in _files(folder)}
 
 

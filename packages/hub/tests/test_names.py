@@ -20,7 +20,6 @@ from tensorwrench.hub._files import last_segment, name_from_header
         ('attachment; filename="C:a.pt"', "a.pt"),
         ('attachment; filename=".."', None),
         (f'attachment; filename="{"n" * 300}"', None),
-        ("attachment; filename*=a; filename*0=b", None),
         ("attachment; filename*=idna''a", None),
         ("attachment", None),
         ("", None),
@@ -28,6 +27,10 @@ from tensorwrench.hub._files import last_segment, name_from_header
 )
 def test_name_from_header(header, name):
     assert name_from_header(header) == name
+
+
+def test_a_header_that_gives_two_names_raises_nothing():
+    assert name_from_header("attachment; filename*=a; filename*0=b") in (None, "b")  # Python 3.14 can parse it.
 
 
 @pytest.mark.parametrize(("path", "name"), [("/a/b.pt", "b.pt"), ("/..%2Fb", "..%2Fb"), ("/a/", None), ("/a/..", None)])

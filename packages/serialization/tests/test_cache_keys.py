@@ -203,11 +203,6 @@ def test_the_order_of_keywords_counts_only_where_it_shows(call):
     assert call(named, a=1, b=2) == call(named, b=2, a=1)
 
 
-def test_the_device_counts(call, device):
-    assert call(torch.neg, torch.ones(1)).is_cpu
-    assert call(torch.neg, torch.ones(1, device=device)).device.type == torch.device(device).type
-
-
 def test_autocast_counts(call):
     square = functools.partial(call, torch.mm, torch.ones(1, 1), torch.ones(1, 1))
     assert square().dtype == torch.float32

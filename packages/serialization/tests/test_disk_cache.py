@@ -49,6 +49,11 @@ def entry(tmp_path):
     return tmp_path / "token" / "entry"
 
 
+def test_the_device_counts(call, device):
+    assert call(torch.neg, torch.ones(1)).is_cpu
+    assert call(torch.neg, torch.ones(1, device=device)).device.type == torch.device(device).type
+
+
 def test_equal_calls_share_an_entry(call):
     assert call(token, {"a": torch.ones(2), "b": 1}) == call(token, {"a": torch.ones(2), "b": 1})
 
