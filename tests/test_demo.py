@@ -207,7 +207,9 @@ def test_align_keeps_the_text_as_written(recordings):
         ("align a.wav a.srt -o a.srt", "is an input"),
     ],
 )
-def test_a_mistake_shows_before_the_model_is_loaded(arguments, message, capsys):
+def test_a_mistake_shows_before_the_model_is_loaded(arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.srt").touch()
     assert main([*arguments.split(), "--model", "./missing"]) == 1
     assert message in capsys.readouterr().err
 

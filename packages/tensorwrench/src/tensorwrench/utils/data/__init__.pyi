@@ -9,7 +9,7 @@ from . import (
     split as split,
     tabular as tabular,
 )
-from .bucketing import LengthBucketSampler as LengthBucketSampler
+from .bucketing import LengthBucketSampler as LengthBucketSampler, use_batch_sampler as use_batch_sampler
 from .collate import AdvancedCollateDict as AdvancedCollateDict, CollateDict as CollateDict
 from .dataloader import get_auto_num_cpus as get_auto_num_cpus, get_auto_num_gpus as get_auto_num_gpus
 from .dataset import (
