@@ -237,12 +237,15 @@ def test_resampling_keeps_a_low_tone_and_removes_a_high_one():
 
 @pytest.mark.parametrize("format", ["FLAC", "MP3"])
 def test_pieces_take_little_memory(format, tmp_path):
-    path = write(tmp_path / "long", by_libsndfile(format, seconds=40))
-    tracemalloc.start()
-    frames = sum(piece.shape[1] for piece, _ in iter_audio(path, 8000, sample_rate=8000))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert frames == 40 * 8000 and peak < frames * 4 / 2
+    peaks = []
+    for seconds in (40, 120):
+        path = write(tmp_path / "long", by_libsndfile(format, seconds=seconds))
+        tracemalloc.start()
+        frames = sum(piece.shape[1] for piece, _ in iter_audio(path, 8000, sample_rate=8000))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert frames == seconds * 8000
+    assert peaks[1] < 1.1 * peaks[0] and peaks[1] < frames * 4 / 4  # A quarter of the samples' bytes.
 
 
 @pytest.mark.parametrize(
