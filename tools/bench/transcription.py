@@ -52,7 +52,7 @@ def run(options: Options) -> Iterator[Table]:
             corpus = speech.read_corpus(os.environ["TRANSCRIPTION_CORPUS"])
             recordings = [speech.load_utterance(each, sample_rate=RATE)[0][0].numpy() for each in corpus]
             names, texts = os.environ.get("TRANSCRIPTION_MODELS", MODELS).split(), [each.text or "" for each in corpus]
-        talk, dtype = join(recordings), os.environ.get("TRANSCRIPTION_DTYPE", "bfloat16")
+        talk, dtype = join(recordings), os.environ.get("TRANSCRIPTION_DTYPE", "float32")
         errors = Counts("Word errors", "Each sentence alone", "The talk", "The pipeline", "Words in music or silence")
         times = Table(f"Time for the talk in {dtype}", "The pipeline")
         lines = Counts("Lines", "Good lines kept", *FAULTS)
