@@ -20,7 +20,7 @@ import torch
 import transformers
 
 from tensorwrench import speech
-from tensorwrench.speech._detection.cutting import WindowRule, speech_windows
+from tensorwrench.speech._detection.cutting import speech_windows
 
 from .harness import Options, Table
 from .talks import RATE, Talk, join, music
@@ -82,10 +82,10 @@ def timed(function: Callable[[], Result], options: Options) -> tuple[Result, flo
 
 
 def pipeline_of(name: str, dtype: str, talk: Talk, options: Options) -> Callable[[], str]:
-    """It is given chunks of 30 s. A transducer's do not overlap, since it would write the overlap twice."""
+    """It is given chunks of 30 s. Parakeet's do not overlap, since it then doubles or loses much of the text."""
     settings: dict[str, Any] = {"dtype": dtype, "device": options.device, "model_kwargs": {"use_kernels": False}}
     pipeline: Any = transformers.pipeline("automatic-speech-recognition", name, **settings)
-    overlap = {"stride_length_s": 0} if pipeline.type == "tdt" else {}
+    overlap = {"stride_length_s": 0} if pipeline.model.config.model_type.startswith("parakeet") else {}
     return lambda: pipeline(talk.samples.copy(), chunk_length_s=30, **overlap)["text"]
 
 
@@ -93,7 +93,7 @@ def detection(talk: Talk, words: list[speech.TimedWord]) -> Counts:
     """Count the words of the clean talk that still lie in a window when it is spoilt, and the clips that get one."""
 
     def windows(samples: np.ndarray) -> list[tuple[float, float]]:
-        found = speech_windows(torch.from_numpy(samples).float().split(10 * RATE), RATE, 320, WindowRule(0.7, 20))
+        found = speech_windows(torch.from_numpy(samples).float().split(10 * RATE), RATE, 320)
         return [(320 * start / RATE, (320 * start + len(part)) / RATE) for start, part in found]
 
     table, levels = Counts("Voice detection", "Reach the model"), np.zeros_like(talk.samples)

@@ -79,19 +79,19 @@ def tone_detector(monkeypatch):
 
 @given(st.lists(st.tuples(st.sampled_from([0, 0.3, 0.5, 1, 2, 40]), st.sampled_from([0.2, 1, 6, 45])), max_size=6))
 def test_windows_hold_all_speech_and_no_long_pause(stretches):
-    rate, rule = 250, cutting.WindowRule(0.7, 20)
+    rate = 250
     parts = [
         torch.full((round(rate * seconds),), float(kind)) for pair in stretches for kind, seconds in enumerate(pair)
     ]
     samples = torch.cat([*parts, torch.zeros(rate)])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cutting, "SpeechDetector", ToneDetector)
-        windows, again = (list(cutting.speech_windows(samples.split(size), rate, 5, rule)) for size in (777, 10**6))
+        windows, again = (list(cutting.speech_windows(samples.split(size), rate, 5)) for size in (777, 10**6))
     spans = [(5 * start, 5 * start + len(part)) for start, part in windows]
     assert spans == [(5 * start, 5 * start + len(part)) for start, part in again]
     is_heard = torch.zeros(len(samples), dtype=torch.bool)
     for (start, end), window in zip(spans, windows, strict=True):
-        assert torch.equal(window.samples, samples[start:end]) and end - start <= 20.4 * rate
+        assert torch.equal(window.samples, samples[start:end]) and end - start <= 24.4 * rate
         assert (
             max(len(list(run)) * (value == 0) for value, run in itertools.groupby(window.samples.tolist())) < 1.7 * rate
         )
@@ -102,12 +102,12 @@ def test_windows_hold_all_speech_and_no_long_pause(stretches):
 
 
 def test_an_hour_is_cut_in_bounded_memory(tone_detector):
-    cutter, held = cutting._Cutter(250, 5, cutting.WindowRule(0.7, 20)), []
+    cutter, held = cutting._Cutter(250, 5), []
     for block in range(360):
         level = float(block >= 180)  # Silence, and then speech with no pause.
         list(cutter.push(torch.full((2496,), level), np.full(312, level, np.float32), is_last=False))
         held.append(max(len(cutter._samples) / 250, len(cutter._probabilities) * 0.032))
-    assert max(held) < 25
+    assert max(held) < 29
 
 
 def test_words_keep_their_times_across_pauses_and_seams(tone_detector):

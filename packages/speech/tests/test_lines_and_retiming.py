@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import pytest
@@ -55,6 +56,14 @@ def test_a_line_whose_words_differ_is_the_only_one_that_does_not_match(talk, wro
     lines = align_lines(talk, "\n".join([SPOKEN[0], wrong, *SPOKEN[2:]]), MODEL)
     assert [line.text for line in lines if not line.matches] == wrong.splitlines()[-1:]
     assert lines[1].heard == SPOKEN[1]
+
+
+def test_a_model_of_letters_may_mishear_one(talk):
+    text = "\n".join(SPOKEN).replace("CAGED", "CAGE")
+    unsure = dataclasses.replace(MODEL, forward=lambda samples: MODEL.forward(samples) / 4)
+    line = align_lines(talk, text, unsure)[1]
+    assert line.matches and line.cost > 11
+    assert not align_lines(talk, text, unsure, max_cost=11)[1].matches
 
 
 def test_a_sentence_that_the_text_lacks_spoils_no_line(talk):

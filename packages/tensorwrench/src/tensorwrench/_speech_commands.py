@@ -62,7 +62,9 @@ def _add_align(command: argparse.ArgumentParser) -> None:
     command.add_argument("-o", "--output", type=_path, required=True, metavar="OUT", help=formats)
     _add_model_options(command, "CTC model", speech.DEFAULT_ALIGNMENT_MODEL)
     command.add_argument("--partial", action="store_true", help="there is other speech around TEXT's lines")
-    strictness = "for a manifest, how far a line may be from what is heard, in nats (default: 11)"
+    strictness = (
+        "for a manifest, how far a line may be from what is heard, in nats (default: 11, or 25 for a model of letters)"
+    )
     command.add_argument("--max-cost", type=float, metavar="C", help=strictness)
     _add_encoding(command, "TEXT")
     command.set_defaults(run=_align)
@@ -90,8 +92,7 @@ def _align(args: argparse.Namespace) -> int:
     model = speech.load_model(args.model, device, language=args.language, dtype=args.dtype, ctc_for="align")
     options: dict[str, Any] = {name: getattr(args, name) for name in ("partial", "vad", "track", "channel")}
     if is_manifest:
-        options |= {} if args.max_cost is None else {"max_cost": args.max_cost}
-        lines = speech.align_lines(audio, text, model, verbose=True, **options)
+        lines = speech.align_lines(audio, text, model, max_cost=args.max_cost, verbose=True, **options)
         _save_manifest(lines, audio, output, "cue" if has_cues else "line")
     elif has_cues and output.suffix.lower() in _SUBTITLES:
         options |= {"encoding": args.encoding, "verbose": True}

@@ -24,17 +24,14 @@ _LEAST_PAUSE_SECONDS = 0.15  # A shorter one may be a stop inside a word.
 _BREAK_SECONDS = 1.5  # A pause that no model is given.
 _LEAST_WINDOW_SECONDS = 2
 
+# A window ends at the first such pause, or else at its longest. Shorter pauses often lie inside a sentence, where a cut
+# costs the model its context. Longer windows mix voices, and a model normalises over its whole input.
+_ENDING_PAUSE_SECONDS, _MOST_WINDOW_SECONDS = 1.0, 24
+
 
 class Window(NamedTuple):
     start: int  # In the model's frames.
     samples: Tensor
-
-
-class WindowRule(NamedTuple):
-    """A window ends at the first pause of `pause_seconds`, or else at the longest pause within `most_seconds`."""
-
-    pause_seconds: float
-    most_seconds: float
 
 
 def fixed_windows(blocks: Iterable[Tensor], sample_rate: int, frame_samples: int) -> Iterator[Window]:
@@ -51,11 +48,9 @@ def fixed_windows(blocks: Iterable[Tensor], sample_rate: int, frame_samples: int
         yield Window(start, samples)
 
 
-def speech_windows(
-    blocks: Iterable[Tensor], sample_rate: int, frame_samples: int, rule: WindowRule
-) -> Iterator[Window]:
+def speech_windows(blocks: Iterable[Tensor], sample_rate: int, frame_samples: int) -> Iterator[Window]:
     """Yield the windows in which somebody speaks. They overlap only where speech has no pause."""
-    detector, cutter = SpeechDetector(sample_rate), _Cutter(sample_rate, frame_samples, rule)
+    detector, cutter = SpeechDetector(sample_rate), _Cutter(sample_rate, frame_samples)
     for block in blocks:
         yield from cutter.push(block, detector.push(block, is_last=False), is_last=False)
     nothing = torch.zeros(0, dtype=torch.float32)
@@ -65,8 +60,8 @@ def speech_windows(
 class _Cutter:
     """Holds the samples and probabilities that no window has taken yet. Times are seconds in the recording."""
 
-    def __init__(self, sample_rate: int, frame_samples: int, rule: WindowRule) -> None:
-        self._frame_samples, self._frame_seconds, self._rule = frame_samples, frame_samples / sample_rate, rule
+    def __init__(self, sample_rate: int, frame_samples: int) -> None:
+        self._frame_samples, self._frame_seconds = frame_samples, frame_samples / sample_rate
         self._samples, self._first_frame = torch.zeros(0, dtype=torch.float32), 0
         self._probabilities, self._first_probability = np.zeros(0, np.float32), 0
 
@@ -77,7 +72,7 @@ class _Cutter:
         while speech := self._stretches_of_speech():
             self._drop_until(speech[0][0] - _LEAD_SECONDS)
             start = self._first_frame * self._frame_seconds
-            if not is_last and known < start + self._rule.most_seconds + 2 * _BREAK_SECONDS:
+            if not is_last and known < start + _MOST_WINDOW_SECONDS + 2 * _BREAK_SECONDS:
                 return
             end, resume = self._choose_end(start, speech)
             frames = round(end / self._frame_seconds) - self._first_frame
@@ -95,7 +90,7 @@ class _Cutter:
 
     def _choose_end(self, start: float, speech: list[tuple[float, float]]) -> tuple[float, float]:
         """Return where the window from `start` ends, and from where the next one may start."""
-        limit = start + self._rule.most_seconds
+        limit = start + _MOST_WINDOW_SECONDS
         resumptions = [*(first for first, _ in speech[1:]), math.inf]
         pauses = []
         for (_, end), resumption in zip(speech, resumptions, strict=True):
@@ -103,7 +98,7 @@ class _Cutter:
             if end > limit:
                 break
             cut = end + min(_TAIL_SECONDS, length / 2)
-            if length >= (_BREAK_SECONDS if is_early else self._rule.pause_seconds):
+            if length >= (_BREAK_SECONDS if is_early else _ENDING_PAUSE_SECONDS):
                 return cut, cut
             if length >= _LEAST_PAUSE_SECONDS and not is_early:
                 pauses.append((length, cut))

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, Protocol
 
 from tqdm import tqdm
 
-from .._detection.cutting import Window, WindowRule, fixed_windows, speech_windows
+from .._detection.cutting import Window, fixed_windows, speech_windows
 from .recording import Reader, Recording
 from .seams import Heard, joined
 
@@ -17,9 +17,9 @@ _LEAST_PROGRESS_SECONDS = 30
 
 
 class Plan(NamedTuple):
-    """How a model's input is cut. With no `rule` it hears everything. It takes `pool_seconds` of windows in a call."""
+    """Whether a model is given only the speech, and how many seconds of windows it takes in a call."""
 
-    rule: WindowRule | None = None
+    only_speech: bool = False
     pool_seconds: float = 0
 
 
@@ -81,10 +81,10 @@ class Hearing(Generic[Heard]):
         yield from self._results_of(pool)
 
     def _windows(self, reader: Reader, recording: Recording) -> Iterator[Window | Exception | None]:
-        sizes, rule = (self._model.sample_rate, self._model.frame_samples), self._plan.rule
+        cut = speech_windows if self._plan.only_speech else fixed_windows
         blocks = reader.blocks(recording)
         try:
-            yield from fixed_windows(blocks, *sizes) if rule is None else speech_windows(blocks, *sizes, rule)
+            yield from cut(blocks, self._model.sample_rate, self._model.frame_samples)
         except FAILURES as error:
             yield error
         yield None

@@ -80,7 +80,7 @@ class AcousticModel:
                 yield from self._pause(window.start - end, last_label)
                 yield window.scores
                 end, last_label = window.end, next((token.label for token in reversed(window.tokens)), None)
-        if plan.rule is not None:
+        if plan.only_speech:
             yield from self._pause(int(recording.seconds * self.sample_rate) // self.frame_samples - end, None)
 
     def _pause(self, frames: int, last_label: int | None) -> Iterator[Tensor]:

@@ -8,14 +8,10 @@ from typing import Any
 from torch import Tensor
 
 from ...decoding import BeamDecoder
-from .._detection.cutting import WindowRule
 from .._hearing.batching import Plan
 from .acoustic import AcousticModel
 from .hub_files import folder_with_language_model
 from .network import Network
-
-# These models normalise over their whole input, so they do best with one sentence, in one voice.
-_RULE = WindowRule(pause_seconds=0.7, most_seconds=20)
 
 
 @dataclass(frozen=True)
@@ -39,7 +35,7 @@ class PretrainedCtcModel(AcousticModel):
             raise ValueError(f"with the language model of {self.name!r}: {error}. {advice}") from error
 
     def _plan(self, vad: bool) -> Plan:
-        return Plan(_RULE if vad else None, self.forward.pool_seconds if isinstance(self.forward, Network) else 0)
+        return Plan(vad, self.forward.pool_seconds if isinstance(self.forward, Network) else 0)
 
     def _forward_all(self, waveforms: list[Tensor]) -> Sequence[Tensor]:
         return self.forward.run_all(waveforms) if isinstance(self.forward, Network) else super()._forward_all(waveforms)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 from ...decoding import Vocabulary
-from .._detection.cutting import Window, WindowRule
+from .._detection.cutting import Window
 from .._hearing.batching import Plan
 from .._hearing.seams import Decoded
 from .acoustic import pad_to
@@ -14,8 +14,6 @@ from .network import Network
 from .transducer_head import TransducerHead
 from .transducer_search import greedy_search, hotword_search
 
-# The model punctuates each window as whole sentences, and tells the language from it. So it is cut less often.
-_RULE = WindowRule(pause_seconds=1.0, most_seconds=24)
 _LEAST_FRAMES = 4
 
 
@@ -36,7 +34,7 @@ class TransducerModel:
     _head: TransducerHead = field(repr=False)
 
     def _plan(self, vad: bool) -> Plan:
-        return Plan(_RULE if vad else None, self._encoder.pool_seconds)
+        return Plan(vad, self._encoder.pool_seconds)
 
     @torch.no_grad()
     def _decode(self, windows: list[Window], matcher: HotwordMatcher | None) -> list[Decoded]:

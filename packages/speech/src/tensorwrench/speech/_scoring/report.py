@@ -58,8 +58,8 @@ class Comparison:
         chance = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
         verdict = "is more than chance" if self.is_significant else "could be chance"
         return (
-            f"the other system is {'better' if self.difference < 0 else 'worse'}, by {100 * self.difference:+.2f} "
-            f"points ({interval}{chance}): the difference {verdict}"
+            f"the other system is {'better' if self.difference < 0 else 'worse'}: the rate changes by "
+            f"{100 * self.difference:+.2f} points ({interval}{chance}), which {verdict}"
         )
 
 

@@ -72,7 +72,7 @@ def align_recording(
     words = align_text(scores, text, model.vocabulary, partial, characters=True)
     labels = scores.argmax(1).numpy()
     if (share := spoken_share(words, labels, model.vocabulary)) < _LEAST_SPOKEN_SHARE:
-        advice = ". If it is sung, pass --no-vad, or vad=False" if model._plan(vad).rule else ""
+        advice = ". If it is sung, pass --no-vad, or vad=False" if model._plan(vad).only_speech else ""
         raise ValueError(
             f"next to nothing of the text is spoken in {recording.path or 'audio'}: {share:.0%} of it is heard, and "
             f"{_LEAST_SPOKEN_SHARE:.0%} is needed. Check that it is this recording's text, and that the model knows "

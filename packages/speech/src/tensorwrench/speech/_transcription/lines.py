@@ -13,7 +13,7 @@ from ...core.atomic import atomic_write
 from ...core.paths import PathLike
 from ...ctc import text_costs
 from ...decoding import Word
-from ...decoding.words import Speller, fold_case
+from ...decoding.words import Speller, fold_case, uses_spaces
 from .._corpus.utterance import Utterance
 from .._hearing.recording import Audio, as_recording
 from .._models.acoustic import AcousticModel
@@ -24,7 +24,8 @@ _LEAD_SECONDS, _TAIL_SECONDS = 0.3, 0.45  # A model gives a word's labels after 
 # Speech that the text lacks belongs to the line beside it, unless such a pause parts them.
 _PAUSE_SECONDS, _PARTIAL_PAUSE_SECONDS = 0.9, 0.4
 _COST_SECONDS = 1.0  # Costs are summed over this long, so a long line is not blamed for its length.
-_MOST_COST = 11.0
+# A wrong word has one or two pieces, but several letters. One misheard letter can cost as much as a wrong piece.
+_MOST_COST_IN_PIECES, _MOST_COST_IN_LETTERS = 11.0, 25.0
 # A CTC model never quite rules out the blank, so passing over a word costs little. But it seldom invents one.
 _EXTRA_WORD_WEIGHT = 3
 
@@ -56,7 +57,7 @@ def align_lines(
     model: AcousticModel | PathLike = DEFAULT_ALIGNMENT_MODEL,
     *,
     partial: bool = False,
-    max_cost: float = _MOST_COST,
+    max_cost: float | None = None,
     sample_rate: int | None = None,
     vad: bool = True,
     track: int | None = None,
@@ -65,13 +66,17 @@ def align_lines(
 ) -> list[AlignedLine]:
     """Return each line of `text` that is not empty, with its times and whether it is spoken as written.
 
-    A line matches if its cost is at most `max_cost`. The other arguments are those of `align`.
+    A line matches if its cost is at most `max_cost`. By default that is 25 if the model spells words letter by letter,
+    and otherwise 11. The other arguments are those of `align`.
     """
-    if not max_cost >= 0:
+    if max_cost is not None and not max_cost >= 0:
         raise ValueError(f"max_cost (--max-cost) must be a number from 0 up, got {max_cost}")
     aligned = align_recording(as_recording(audio, sample_rate, track, channel), text, model, partial, vad, verbose)
     vocabulary, duration = aligned.model.vocabulary, aligned.transcript.duration
     frame_seconds = aligned.model.frame_samples / aligned.model.sample_rate
+    if max_cost is None:
+        spells_letters = vocabulary.kind == "characters" and uses_spaces(text)
+        max_cost = _MOST_COST_IN_LETTERS if spells_letters else _MOST_COST_IN_PIECES
     lines = {number: " ".join(line.split()) for number, line in enumerate(text.splitlines(), 1) if line.strip()}
     pause = _PARTIAL_PAUSE_SECONDS if partial else _PAUSE_SECONDS
     spans = _line_spans(aligned, words_by_line(list(lines.values()), aligned.words), pause, frame_seconds)
