@@ -90,11 +90,10 @@ def powerset_to_multilabel(
     scores, sets = powerset.to(widened(dtype)), sets.to(widened(dtype))
     if is_readable(scores) and scores.numel() and scores[(0,) * scores.ndim] < 0:
         # These are no probabilities. On the CPU, a softmax over short rows is far slower than exp and a product.
-        sums = torch.constant_pad_nd(sets, (0, 1), 1).T @ scores.exp().reshape(-1, len(sets)).T  # Totals come last.
-        least, greatest = torch.aminmax(sums.detach()[-1])
+        sums = scores.exp() @ torch.constant_pad_nd(sets, (0, 1), 1)  # Totals come last.
+        least, greatest = torch.aminmax(sums.detach()[..., -1])
         if least.item() > 1e-10 and greatest.item() < 1e10:
-            probs = (sums[:-1] / sums[-1]).T.contiguous()
-            return cast(Tensor3D, probs.view(*scores.shape[:-1], sets.shape[1]).to(dtype))
+            return cast(Tensor3D, (sums[..., :-1] / sums[..., -1:]).to(dtype))
     totals = scores.sum(-1)
     sum_to_one = (totals - 1).abs() <= 0.01  # They may have been rounded to bfloat16 and converted back.
     normalised = sum_to_one.any() & (sum_to_one | (totals == 0)).all() & (scores >= 0).all()
