@@ -8,10 +8,10 @@ from torch import Tensor
 
 from .layouts import keep_channels_last
 
-# The seconds of padded audio in a batch. On a CPU only short windows gain, by sharing one pass over the weights.
-_CPU_BATCH_SECONDS, _GPU_BATCH_SECONDS = 16, 300
-_BATCHES_IN_POOL = 8  # So many are sorted by length together.
-_MOST_PADDING = 0.25  # As a share of a batch.
+# The seconds of padded audio in a batch. On a CPU the windows gain by sharing one pass over the weights.
+_CPU_BATCH_SECONDS, _GPU_BATCH_SECONDS = 32, 300
+_BATCHES_IN_POOL = 4  # So many are sorted by length together.
+_MOST_PADDING = 0.15  # As a share of a batch.
 
 _PARAKEETS = ("parakeet_ctc", "parakeet_rnnt", "parakeet_tdt")
 _MASKED_WITH_LAYER_NORM = ("wav2vec2", "hubert", "wavlm")  # With group norm, they take statistics over the padding.
