@@ -126,7 +126,7 @@ def searches(speech: Speech, options: Options) -> Iterator[Table]:
     decode, with_hotwords = ours(speech), ours(speech, random.Random(0).sample(words, 1000))
     peers = {"pyctcdecode": (pyctcdecode(speech), 30), "flashlight-text": (flashlight(speech, words), 12)}
     for name, (peer, target) in peers.items():
-        errors, times = Table("Word errors at beam 100", name, ""), Table("Beam search at beam 100", name)
+        errors, times = Table(f"Word errors, beside {name}", name, ""), Table(f"Search time, beside {name}", name)
         for kind, rows in speech.scores.items():
             pairs = [zip(speech.texts, side(rows), strict=True) for side in (decode, peer)]
             errors.add(kind, *(sum(edit_distance(a.split(), b.split()) for a, b in side) for side in pairs))
@@ -134,7 +134,7 @@ def searches(speech: Speech, options: Options) -> Iterator[Table]:
             seconds = race(rivals, options, rounds=3, warm_up=False)
             times.add(kind, seconds["ours"], seconds["peer"], target)
         yield from (errors, times)
-    table = Table("With 1,000 hotwords", "none")
+    table = Table("With 1,000 hotwords", "With none")
     for kind, rows in speech.scores.items():
         rivals = {"ours": partial(with_hotwords, rows), "none": partial(decode, rows)}
         seconds = race(rivals, options, rounds=21)
@@ -147,7 +147,10 @@ def files(folder: Path, options: Options) -> Iterator[Table]:
     write_arpa(arpa, 10_000 if options.quick else 10_000_000)
     NgramModel.load(arpa).save(saved)
     peer = cost("import kenlm", f"kenlm.Model({str(arpa)!r})")
-    times, memory = Table("A model of 10 million n-grams", "kenlm, from ARPA"), Table("Its memory", "kenlm", "MB")
+    times, memory = (
+        Table("A model of 10 million n-grams", "kenlm, from ARPA"),
+        Table("Memory of that model", "kenlm", "MB"),
+    )
     for name, path, target in ("reading ARPA", arpa, 1), ("opening the saved form", saved, 20):
         seconds, megabytes = cost(_IMPORTS, f"NgramModel.load({str(path)!r})")
         times.add(name, seconds, peer[0], target)
@@ -162,7 +165,10 @@ def long_row(speech: Speech, folder: Path, options: Options) -> Iterator[Table]:
     before = f"{_IMPORTS}; row = np.load({str(folder / 'row.npy')!r})"
     before += f"; decoder = BeamDecoder(Vocabulary({speech.tokens!r}), {str(speech.arpa)!r})"
     whole, tenth = cost(before, "decoder(row)"), cost(before, "decoder(row[: len(row) // 10])")
-    times, memory = Table("An hour as one row", "ten times its first tenth"), Table("Its memory", "the limit", "MB")
+    times, memory = (
+        Table("An hour as one row", "ten times its first tenth"),
+        Table("Memory for that row", "the limit", "MB"),
+    )
     times.add("CPU time", whole[0], 10 * tenth[0])
     memory.add("growth of the peak", whole[1], 200, 1)
     yield from (times, memory)

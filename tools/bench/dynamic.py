@@ -48,7 +48,10 @@ def run(options: Options) -> Iterator[Table]:
     assert backend(options.device) != "pytorch", f"no kernel serves {options.device}"
     on_gpu = options.device.type == "cuda"
     title = "Dynamic convolution with softmax, forward and backward, C=1024, H=16"
-    peers, moving = Table(title, "The faster of unfold and band matrix"), Table("The same", "Moving the bytes")
+    peers, moving = (
+        Table(title, "The faster of unfold and band matrix"),
+        Table("Dynamic convolution, beside moving its bytes", "Moving the bytes"),
+    )
     for dtype in (torch.float16, torch.float32) if on_gpu else (torch.float32,):
         for taps in (3, 7, 31):
             case = Case(64 if on_gpu else 8, 512, taps, dtype, "BTC")
