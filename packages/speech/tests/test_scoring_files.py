@@ -129,3 +129,10 @@ def test_segments_are_joined_for_a_whole_recording():
 def test_bad_files_are_named(name, content, message):
     with pytest.raises(ValueError, match=message):
         score(write(name, content), {"a": "x"})
+
+
+def test_webvtts_notes_and_identifiers_are_not_words():
+    cues = ["00:01.000 --> 00:02.000\nhello <i>there</i>", "NOTE check this", "second\n00:03.000 --> 00:04.000\nfriend"]
+    Path("a.vtt").write_text("\n\n".join(["WEBVTT", *cues]))
+    report = score({"a": "hello there friend"}, "a.vtt")
+    assert (report.words, report.wer) == (3, 0)

@@ -1,6 +1,5 @@
 """Read the text of the files that `save_transcript` writes."""
 
-import html
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...decoding.words import join_words, split_words
+from .._subtitles.subtitle_file import TIMING_EXAMPLE, parse_subtitles
 from .entry import Entry
 
 _PRAAT_STRING = re.compile(r'"((?:[^"]|"")*)"')
@@ -18,14 +18,12 @@ def is_json_transcript(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() >= {"version", "audio", "text", "words"}
 
 
-def _read_subtitles(path: Path, content: str, kind: str) -> list[Entry]:
-    import pysubs2
-
-    cues = pysubs2.SSAFile.from_string("\n".join(content.splitlines()) + "\n", kind)
-    if not cues and content.strip() and not content.startswith("WEBVTT"):
-        raise ValueError(f"{path}: has text, but no subtitle with a line such as 00:00:01,000 --> 00:00:02,000")
-    text = "\n".join(cue.plaintext for cue in sorted(cues, key=lambda cue: cue.start))
-    text = html.unescape(text) if kind == "vtt" else text.replace(_WORD_JOINER, "")
+def _read_subtitles(path: Path, content: str) -> list[Entry]:
+    subtitles = parse_subtitles(path, content)
+    if not subtitles.cues and content.strip() and not content.startswith("WEBVTT"):
+        raise ValueError(f"{path}: has text, but no subtitle with {TIMING_EXAMPLE}")
+    cues = sorted(subtitles.cues, key=lambda cue: cue.start)
+    text = "\n".join(map(subtitles.shown_text, cues)).replace(_WORD_JOINER, "")
     return [Entry.of_recording(path.name, join_words(split_words(text), text))]
 
 
@@ -59,8 +57,8 @@ def _read_textgrid(path: Path, content: str) -> list[Entry]:
 
 
 READERS: dict[str, Callable[[Path, str], list[Entry]]] = {
-    ".srt": lambda path, content: _read_subtitles(path, content, "srt"),
-    ".vtt": lambda path, content: _read_subtitles(path, content, "vtt"),
+    ".srt": _read_subtitles,
+    ".vtt": _read_subtitles,
     ".ctm": _read_ctm,
     ".textgrid": _read_textgrid,
 }

@@ -1,9 +1,10 @@
-"""A SubRip or WebVTT file of which only the times change.
+"""Read a SubRip or WebVTT file, and write it again with only its times changed.
 
 pysubs2 would drop a cue's identifier and settings, and read WebVTT's notes and styles as the text of a cue.
 """
 
 import html
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ...core.paths import PathLike, as_path
 from ...serialization import load_text
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt")
+TIMING_EXAMPLE = "a line such as 00:00:01,000 --> 00:00:02,500"
 
 _TIME = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
 _TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})(\s.*)?")
@@ -101,14 +103,21 @@ def _with_inner_times(cue: WrittenCue, start: float, end: float) -> str:
 
 def read_subtitles(path: PathLike, encoding: str | None) -> SubtitleFile:
     path = as_path(path)
-    content = load_text(path, encoding=encoding).rstrip("\x1a")
+    subtitles = parse_subtitles(path, load_text(path, encoding=encoding))
+    if not subtitles.cues:
+        raise ValueError(f"{path}: has no subtitle, which needs {TIMING_EXAMPLE}")
+    return subtitles
+
+
+def parse_subtitles(path: Path, content: str) -> SubtitleFile:
+    content = content.rstrip("\x1a")
     lines = [line.lstrip("\ufeff") for line in re.split(r"\r*\n|\r", content)]  # Joined files keep their marks.
     is_webvtt = content.lstrip().startswith("WEBVTT") or path.suffix.lower() == ".vtt"
     timings = {index: match for index, line in enumerate(lines) if (match := _TIMING.fullmatch(line))}
     _refuse_broken_timings(path, lines, set(timings))
     cues = []
-    for (index, match), following in zip(timings.items(), [*list(timings)[1:], len(lines)], strict=True):
-        body = lines[index + 1 : following]
+    for index, following in itertools.pairwise([*timings, len(lines)]):
+        match, body = timings[index], lines[index + 1 : following]
         if is_webvtt and "" in body:  # Notes and the next cue's identifier come after an empty line.
             body = body[: body.index("")]
         elif body and following < len(lines) and body[-1].strip().isdecimal():
@@ -120,9 +129,6 @@ def read_subtitles(path: PathLike, encoding: str | None) -> SubtitleFile:
 
 def _refuse_broken_timings(path: Path, lines: list[str], timings: set[int]) -> None:
     """Such a line would be read as the words of the cue before it."""
-    example = "a line such as 00:00:01,000 --> 00:00:02,500"
     for index, line in enumerate(lines):
         if index not in timings and re.match(r"\s*-?\d+:\d+\S*\s*[-\u2013\u2014]+ ?>", line):
-            raise ValueError(f"{path} line {index + 1}: a cue's times must be {example}, got {line!r}")
-    if not timings:
-        raise ValueError(f"{path}: has no subtitle, which needs {example}")
+            raise ValueError(f"{path} line {index + 1}: a cue's times must be {TIMING_EXAMPLE}, got {line!r}")
